@@ -1,0 +1,24 @@
+/* Whole files and directory trees. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+/* Fills an empty buffer. Fails with EFBIG beyond `max_bytes`. */
+int file_read(const char *path, size_t max_bytes, struct buffer *ret, struct error *err);
+
+/* Writes PATH.tmp, syncs it and renames it, so that readers see the old file or the new one, and a
+ * file that is mapped is never written over. The umask does not apply. */
+int file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+                 struct error *err);
+
+/* As `mkdir -p`. The umask does not apply. */
+int file_make_directories(const char *path, mode_t mode, struct error *err);
+
+/* As `rm -rf --one-file-system`: it follows no link, and a missing path is no error. */
+int file_remove_tree(const char *path, struct error *err);
+
+/* Fills an empty list with the names in a directory, sorted, without "." and "..". */
+int file_list(const char *directory, struct strings *ret, struct error *err);

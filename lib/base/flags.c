@@ -1,0 +1,113 @@
+#include "lib/base/flags.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+
+#include "lib/base/log.h"
+
+enum {
+    OPTION_HELP = 256,
+    OPTION_VERSION,
+    OPTION_LOG_LEVEL,
+    OPTION_FIRST_FLAG
+};
+
+static void print_flag(const struct flag *flag)
+{
+    printf("  --%s%s%s\n        %s", flag->name, flag->argument ? " " : "",
+           flag->argument ? flag->argument : "", flag->help);
+    if (flag->text && !text_empty(*flag->text))
+        printf(" (default: %s)", *flag->text);
+    if (flag->number)
+        printf(" (default: %" PRId64 ")", *flag->number);
+    putchar('\n');
+}
+
+static void print_help(const struct program *program)
+{
+    static const struct flag common[] = {
+        {.name = "log-level", .argument = "LEVEL", .help = "debug, info (default), warn or error"},
+        {.name = "version", .help = "Print the version"},
+        {.name = "help", .help = "Print this text"},
+    };
+
+    printf("Usage: %s [FLAG]...\n%s\n\n", program->name, program->summary);
+    for (size_t i = 0; i < program->flag_count; i++)
+        print_flag(&program->flags[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(common); i++)
+        print_flag(&common[i]);
+}
+
+static int store(const struct flag *flag, const char *value, struct error *err)
+{
+    if (flag->text) {
+        *flag->text = value;
+    } else if (flag->list) {
+        strings_add(flag->list, value);
+    } else if (flag->toggle) {
+        if (value && !text_equal(value, "true") && !text_equal(value, "false"))
+            return error_set(err, EINVAL, "--%s: \"%s\" is not true or false", flag->name, value);
+        *flag->toggle = !text_equal(value, "false");
+    } else {
+        int64_t number;
+        if (text_to_int(value, &number) < 0 || number < flag->min || number > flag->max)
+            return error_set(err, EINVAL,
+                             "--%s: \"%s\" is not a whole number from %" PRId64 " to %" PRId64,
+                             flag->name, value, flag->min, flag->max);
+        *flag->number = number;
+    }
+    return 0;
+}
+
+static struct option *make_options(const struct program *program)
+{
+    struct option *options = xcalloc(program->flag_count + 4, sizeof *options);
+
+    options[0] = (struct option){"help", no_argument, NULL, OPTION_HELP};
+    options[1] = (struct option){"version", no_argument, NULL, OPTION_VERSION};
+    options[2] = (struct option){"log-level", required_argument, NULL, OPTION_LOG_LEVEL};
+    for (size_t i = 0; i < program->flag_count; i++) {
+        const struct flag *flag = &program->flags[i];
+        options[3 + i] =
+            (struct option){flag->name, flag->toggle ? optional_argument : required_argument, NULL,
+                            OPTION_FIRST_FLAG + (int)i};
+    }
+    return options;
+}
+
+static int handle(const struct program *program, int option, const char *word, struct error *err)
+{
+    switch (option) {
+    case 'h':
+    case OPTION_HELP:
+        print_help(program);
+        return 1;
+    case OPTION_VERSION:
+        printf("%s %s\n", program->name, GPUPOOL_VERSION);
+        return 1;
+    case OPTION_LOG_LEVEL:
+        return log_set_level(optarg, err);
+    case ':':
+        return error_set(err, EINVAL, "%s needs a value", word);
+    case '?':
+        return error_set(err, EINVAL, "unknown flag %s; see --help", word);
+    default:
+        return store(&program->flags[option - OPTION_FIRST_FLAG], optarg, err);
+    }
+}
+
+int flags_parse(const struct program *program, int argc, char **argv, struct error *err)
+{
+    auto_free struct option *options = make_options(program);
+
+    optind = 0; /* makes getopt start afresh */
+    for (int at = 1, option; (option = getopt_long(argc, argv, "+:h", options, NULL)) >= 0;
+         at = optind) {
+        int result = handle(program, option, argv[at], err);
+        if (result != 0)
+            return result;
+    }
+    if (optind < argc)
+        return error_set(err, EINVAL, "unexpected argument \"%s\"; see --help", argv[optind]);
+    return 0;
+}

@@ -1,0 +1,224 @@
+#include "lib/codec/yaml.h"
+
+#include <math.h>
+#include <yaml.h>
+
+#include "lib/base/file.h"
+#include "lib/base/map.h"
+
+#define MAX_DEPTH 64
+#define MAX_VALUES 200000
+#define MAX_FILE_BYTES (16 << 20)
+
+struct anchor {
+    json_t *value;
+    size_t size; /* in values, so that aliases cannot multiply a small text without bound */
+};
+
+struct reader {
+    yaml_parser_t parser;
+    yaml_event_t event; /* the current one */
+    struct map anchors;
+    size_t values;
+    struct error *err;
+};
+
+static int read_value(struct reader *reader, int depth, json_t **ret);
+
+static int refuse(struct reader *reader, const char *problem, const char *subject)
+{
+    return error_set(reader->err, EBADMSG, "line %zu: %s%s", reader->event.start_mark.line + 1,
+                     problem, subject);
+}
+
+static int advance(struct reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+
+    yaml_event_delete(&reader->event);
+    if (yaml_parser_parse(&reader->parser, &reader->event))
+        return 0;
+    return error_set(reader->err, EBADMSG, "line %zu: %s", parser->problem_mark.line + 1,
+                     parser->problem ? parser->problem : "not valid YAML");
+}
+
+static bool is_one_of(const char *text, const char *a, const char *b, const char *c)
+{
+    return text_equal(text, a) || text_equal(text, b) || text_equal(text, c);
+}
+
+static json_t *from_scalar(const yaml_event_t *event)
+{
+    const char *text = (const char *)event->data.scalar.value;
+    int64_t integer;
+    char *end;
+
+    if (!event->data.scalar.plain_implicit || event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        return json_text(text);
+    if (!*text || text_equal(text, "~") || is_one_of(text, "null", "Null", "NULL"))
+        return json_null();
+    if (is_one_of(text, "true", "True", "TRUE"))
+        return json_true();
+    if (is_one_of(text, "false", "False", "FALSE"))
+        return json_false();
+    if (text_to_int(text, &integer) == 0)
+        return json_integer(integer);
+    double real = strtod(text, &end);
+    if (!*end && isfinite(real) && !text[strspn(text, "+-.0123456789eE")])
+        return json_real(real);
+    return json_text(text);
+}
+
+static int read_sequence(struct reader *reader, int depth, json_t *array)
+{
+    while (advance(reader) == 0) {
+        json_t *item = NULL;
+
+        if (reader->event.type == YAML_SEQUENCE_END_EVENT)
+            return 0;
+        if (read_value(reader, depth + 1, &item) < 0)
+            break;
+        json_array_append_new(array, item);
+    }
+    return -EBADMSG;
+}
+
+/* The value of a merge key is a mapping, or a list of them in which the earlier wins. */
+static int merge(struct reader *reader, json_t *object, json_t *from)
+{
+    auto_json json_t *list = json_build(json_is_array(from) ? "O" : "[O]", from);
+    json_t *item;
+
+    json_each(item, list)
+        if (json_object_update_missing(object, item) < 0)
+            return refuse(reader, "only mappings can be merged with <<", "");
+    return 0;
+}
+
+static int read_mapping(struct reader *reader, int depth, json_t *object)
+{
+    while (advance(reader) == 0) {
+        if (reader->event.type == YAML_MAPPING_END_EVENT) {
+            auto_json json_t *merged = json_incref(json_object_get(object, "<<"));
+            json_object_del(object, "<<");
+            return merged ? merge(reader, object, merged) : 0;
+        }
+        if (reader->event.type != YAML_SCALAR_EVENT)
+            return refuse(reader, "a key must be a plain value", "");
+
+        auto_free char *key = xstrdup((const char *)reader->event.data.scalar.value);
+        json_t *value = NULL;
+        if (json_object_get(object, key))
+            return refuse(reader, "this key is given twice: ", key);
+        if (advance(reader) < 0 || read_value(reader, depth + 1, &value) < 0)
+            break;
+        json_object_set_new(object, key, value);
+    }
+    return -EBADMSG;
+}
+
+static int read_alias(struct reader *reader, json_t **ret)
+{
+    const char *name = (const char *)reader->event.data.alias.anchor;
+    const struct anchor *anchor = map_get(&reader->anchors, name);
+
+    if (!anchor)
+        return refuse(reader, "no anchor is named ", name);
+    reader->values += anchor->size;
+    if (reader->values > MAX_VALUES)
+        return refuse(reader, "aliases make the document too large", "");
+    *ret = json_incref(anchor->value);
+    return 0;
+}
+
+static void free_anchor(void *anchor)
+{
+    if (anchor)
+        json_decref(((struct anchor *)anchor)->value);
+    free(anchor);
+}
+
+static int read_value(struct reader *reader, int depth, json_t **ret)
+{
+    const yaml_event_t *event = &reader->event;
+    size_t values_before = reader->values++;
+    auto_json json_t *value = NULL;
+    auto_free char *name = NULL;
+    int result = 0;
+
+    if (depth > MAX_DEPTH || reader->values > MAX_VALUES)
+        return refuse(reader, "the document is too deep or too large", "");
+    if (event->type == YAML_ALIAS_EVENT)
+        return read_alias(reader, ret);
+
+    if (event->type == YAML_SCALAR_EVENT) {
+        name = xstrdup((const char *)event->data.scalar.anchor);
+        value = from_scalar(event);
+    } else if (event->type == YAML_SEQUENCE_START_EVENT) {
+        name = xstrdup((const char *)event->data.sequence_start.anchor);
+        value = json_array();
+        result = read_sequence(reader, depth, value);
+    } else {
+        name = xstrdup((const char *)event->data.mapping_start.anchor);
+        value = json_object();
+        result = read_mapping(reader, depth, value);
+    }
+    if (result < 0)
+        return result;
+
+    if (name) {
+        struct anchor *anchor = xnew(struct anchor);
+        *anchor = (struct anchor){json_incref(value), reader->values - values_before};
+        free_anchor(map_put(&reader->anchors, name, anchor));
+    }
+    *ret = take(value);
+    return 0;
+}
+
+static int read_stream(struct reader *reader, json_t **ret)
+{
+    auto_json json_t *document = json_null();
+
+    while (reader->event.type != YAML_STREAM_END_EVENT) {
+        if (advance(reader) < 0)
+            return -EBADMSG;
+        if (reader->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+
+        auto_json json_t *value = NULL;
+        if (advance(reader) < 0 || read_value(reader, 0, &value) < 0)
+            return -EBADMSG;
+        if (json_is_null(value))
+            continue; /* a stray "---" */
+        if (!json_is_null(document))
+            return refuse(reader, "only one document is expected", "");
+        document = take(value);
+    }
+    *ret = take(document);
+    return 0;
+}
+
+int yaml_parse(const char *bytes, size_t length, json_t **ret, struct error *err)
+{
+    struct reader reader = {.err = err};
+
+    xcheck(yaml_parser_initialize(&reader.parser) ? &reader : NULL);
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)(bytes ? bytes : ""),
+                                 length);
+    int result = read_stream(&reader, ret);
+    map_done(&reader.anchors, free_anchor);
+    yaml_event_delete(&reader.event);
+    yaml_parser_delete(&reader.parser);
+    return result;
+}
+
+int yaml_load(const char *path, json_t **ret, struct error *err)
+{
+    auto_buffer struct buffer content = {0};
+
+    if (file_read(path, MAX_FILE_BYTES, &content, err) < 0)
+        return -err->code;
+    if (yaml_parse(content.data, content.length, ret, err) < 0)
+        return error_wrap(err, "%s", path);
+    return 0;
+}
