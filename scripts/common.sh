@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Sourced by the project's scripts: where things are, how to report, and how to become root.
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+readonly root
+export GPUPOOL_CACHE=${GPUPOOL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gpupool}
+# Debian leaves the sbin directories off the PATH of ordinary users.
+export PATH=$GPUPOOL_CACHE/bin:$PATH:/usr/sbin:/sbin
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+# Prints the comment at the head of the running script, and fails.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+    exit 2
+}
+
+# need_root REASON: says why root is needed, and gets any password prompt out of the way.
+need_root() {
+    ((EUID != 0)) || return 0
+    command -v sudo >/dev/null || die "root is needed $1, and there is no sudo: run this as root"
+    say "root is needed $1; using sudo"
+    sudo true || die "sudo refused"
+}
+
+# as_root [NAME=VALUE...] COMMAND...
+as_root() {
+    if ((EUID == 0)); then
+        env "$@"
+    else
+        sudo env "$@"
+    fi
+}
+
+# retry SECONDS COMMAND...: runs COMMAND, silently, until it succeeds or the time is up.
+retry() {
+    local deadline=$((SECONDS + $1))
+    shift
+    until "$@" >/dev/null 2>&1; do
+        ((SECONDS < deadline)) || return 1
+        sleep 0.3
+    done
+}
+
+listening() {
+    [[ -n $(ss -Hltn "sport = :$1") ]]
+}
+
+# free_port FIRST: prints the first TCP port from FIRST on which nothing listens.
+free_port() {
+    local port=$1
+    while listening "$port"; do port=$((port + 1)); done
+    echo "$port"
+}
+
+# build TARGET...: runs make on every core, or with the job slots of a make that called us.
+build() {
+    local jobs=()
+    [[ ${MAKEFLAGS-} == *-j* ]] || jobs=("-j$(nproc)")
+    make -s -C "$root" "${jobs[@]}" "$@"
+}

@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# The places that scripts/setup gets things from.
+#
+# Each from_* function fills the directory $into, which does not exist yet, or fails so that the
+# next source is tried. They are called as conditions, where `set -e` is off, hence the && chains.
+
+declare into
+declare root
+apt_is_fresh=false
+
+apt_refresh() {
+    ! $apt_is_fresh || return 0
+    apt_is_fresh=true
+    need_root "to refresh apt's lists and install its packages"
+    # One dead third-party source fails the update, though it has nothing that we need.
+    as_root apt-get -qq update || say "apt-get update failed in part; going on"
+}
+
+# apt_install PACKAGE[:PROGRAM]...: installs on the host. A PROGRAM on PATH will do instead of its
+# package, which matters for runc: Debian's would displace Docker's.
+apt_install() {
+    local installed wanted missing=()
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
+    for wanted; do
+        if [[ $wanted == *:* ]]; then
+            command -v "${wanted#*:}" >/dev/null || missing+=("${wanted%:*}")
+        elif ! grep -qxF "installed $wanted" <<<"$installed"; then
+            missing+=("$wanted")
+        fi
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    say "installing with apt: ${missing[*]}"
+    apt_refresh
+    as_root DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
+        --no-install-recommends --no-remove "${missing[@]}" >/dev/null
+}
+
+# unpack_deb PACKAGE [APT_OPTION...]
+unpack_deb() {
+    mkdir -p "$into" &&
+        (cd "$into" && apt-get -qq -o APT::Sandbox::User="$(id -un)" "${@:2}" download "$1") &&
+        dpkg-deb --field "$into"/*.deb >"$into/control" &&
+        dpkg-deb --extract "$into"/*.deb "$into" &&
+        rm "$into"/*.deb
+}
+
+# from_apt PACKAGE: unpacks the host distribution's package without installing it, so that it
+# starts no service and displaces nothing.
+from_apt() {
+    apt_refresh
+    unpack_deb "$1"
+}
+
+# from_debian_13 PACKAGE: the same for Debian 13's package, on any Debian host. It uses the host's
+# mirror with lists of its own, and leaves the host's sources as they are.
+from_debian_13() {
+    local mirror apt=$GPUPOOL_CACHE/debian-13
+    local options=(-o "Dir::Etc::SourceList=$apt/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt")
+    apt_refresh
+    # shellcheck disable=SC2016 # apt expands this, not the shell
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    [[ -n $mirror ]] &&
+        mkdir -p "$apt/lists/partial" &&
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
+            >"$apt/sources.list" &&
+        apt-get -qq -o APT::Sandbox::User="$(id -un)" "${options[@]}" update &&
+        unpack_deb "$1" "${options[@]}"
+}
+
+conda_program() {
+    command -v micromamba || command -v mamba || command -v conda
+}
+
+# from_conda [--no-deps] SPEC...: takes conda-forge's packages, if the host has a conda client.
+from_conda() {
+    local conda
+    conda=$(conda_program) &&
+        "$conda" create --quiet --yes --prefix "$into" --override-channels -c conda-forge "$@" >&2
+}
+
+# from_release_program NAME URL CHECKSUM: takes a maker's bare program. See scripts/download.
+from_release_program() {
+    mkdir -p "$into/bin" &&
+        "$root/scripts/download" "$2" "$3" "$into/bin/$1" &&
+        chmod +x "$into/bin/$1"
+}
+
+# from_release_archive URL CHECKSUM: takes a maker's .tar.gz that has its programs in one folder.
+from_release_archive() {
+    mkdir -p "$into/bin" &&
+        "$root/scripts/download" "$1" "$2" "$into/archive" &&
+        tar -C "$into/bin" --strip-components 1 --no-same-owner -xzf "$into/archive" &&
+        rm "$into/archive"
+}
