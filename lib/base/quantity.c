@@ -38,7 +38,7 @@ static const char *read_digits(const char *text, struct number *number)
         }
         any = true;
         if (number->digits < full) {
-            number->digits = number->digits * 10 + (wide)(*text - '0');
+            number->digits = number->digits * 10 + (uint64_t)(*text - '0');
             number->exponent -= fraction;
         } else {
             dropped |= *text != '0';

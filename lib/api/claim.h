@@ -1,0 +1,86 @@
+/* GPUClaim. */
+#pragma once
+
+#include "lib/api/meta.h"
+#include "lib/base/error.h"
+
+#define CLAIM_MAX_COUNT 64
+#define CLAIM_MAX_MEMORY_MIB (INT64_C(16) << 20)
+#define SHARE_WHOLE_PPM 1000000
+#define COMPUTE_UNSET (-1)
+
+enum gpu_mode {
+    MODE_UNSET,
+    MODE_VIRTUAL,
+    MODE_PHYSICAL
+};
+
+const char *gpu_mode_name(enum gpu_mode mode);
+enum gpu_mode gpu_mode_from_name(const char *name); /* MODE_UNSET for any other */
+
+/* A size or a share of the card, never both. All zeroes is "not given". */
+struct memory {
+    int64_t mib;
+    int64_t share_ppm;
+};
+
+struct amounts {
+    struct memory memory;
+    int64_t compute; /* percent, or COMPUTE_UNSET */
+};
+
+struct gpu_selector {
+    struct strings models, exclude_models; /* patterns; see gpu_model_matches */
+    struct strings uuids, exclude_uuids;
+    bool mixed_models;
+    int64_t min_memory_mib;
+    char *min_compute_capability, *min_driver_version; /* dotted numbers, or NULL */
+};
+
+/* As the user wrote it, with no default filled in. Start from CLAIM_SPEC_EMPTY. */
+struct claim_spec {
+    struct amounts requests, limits;
+    int64_t count; /* 0: not given */
+    enum gpu_mode mode;
+    char *pool;
+    struct gpu_selector selector;
+};
+
+#define CLAIM_SPEC_EMPTY \
+    ((struct claim_spec){.requests.compute = COMPUTE_UNSET, .limits.compute = COMPUTE_UNSET})
+
+/* What a claim gets of one card. */
+struct portion {
+    int64_t memory_request_mib, memory_limit_mib;
+    int64_t compute_request, compute_limit; /* percent; a limit of 0 means no compute isolation */
+};
+
+/* The rules that span fields. The CRD states the same ones. */
+int claim_spec_check(const struct claim_spec *spec, struct error *err);
+void claim_spec_done(struct claim_spec *spec);
+
+/* These apply the defaults. */
+enum gpu_mode claim_spec_mode(const struct claim_spec *spec);
+int64_t claim_spec_count(const struct claim_spec *spec);
+struct portion claim_spec_resolve(const struct claim_spec *spec, int64_t card_mib);
+
+bool portion_is_elastic(const struct portion *portion);
+bool portion_equal(const struct portion *a, const struct portion *b);
+
+struct claim {
+    struct meta meta;
+    struct claim_spec spec;
+    char *invalid; /* why the spec cannot be used, or NULL */
+
+    /* An inline claim names its pod and container; a standing one has "" and NULL. */
+    char pod_uid[UID_SIZE];
+    char *pod_name, *container;
+
+    /* From the status. */
+    char *node;
+    struct strings gpus; /* UUIDs */
+    struct conditions conditions;
+    uint64_t status_digest;
+};
+
+void claim_free(struct claim *claim);

@@ -1,0 +1,103 @@
+/* GPUNode: the controller's ledger in its spec, the agent's inventory in its status. */
+#pragma once
+
+#include "lib/api/claim.h"
+
+#define GRANT_ID_SIZE 13
+
+struct gpu {
+    char *uuid, *model, *bus_id;
+    char *compute_capability; /* such as "9.0" */
+    int64_t index;
+    int64_t memory_mib;   /* all of it */
+    int64_t reserved_mib; /* what the driver keeps for itself */
+    char *problem;        /* why it takes no new work; NULL if it is healthy */
+};
+
+struct gpus VEC(struct gpu);
+
+/* The agent's side. */
+struct inventory {
+    struct gpus gpus;
+    char *driver_version, *agent_version;
+    int64_t observed_generation; /* the ledger that the agent has applied */
+    /* UIDs of the claims that, as of that generation, still use more memory than their limit. */
+    struct strings over_limit;
+    struct conditions conditions; /* Ready */
+};
+
+/* One card of an assignment. */
+struct allocation {
+    char *gpu, *model; /* the UUID, and the model that quotas count it under */
+    struct portion portion;
+    /* After a shrink, the earlier memory limit. It stays booked until the agent confirms. */
+    int64_t held_mib;
+};
+
+struct allocations VEC(struct allocation);
+
+/* A pod that may use an assignment, and the ResourceClaim through which it does. */
+struct holder {
+    char *handle, *pod;
+    char pod_uid[UID_SIZE];
+    struct strings containers; /* which are also the names of the handle's requests */
+};
+
+struct holders VEC(struct holder);
+
+enum assignment_state {
+    ASSIGNMENT_BOUND,
+    ASSIGNMENT_RELEASING, /* the claim is gone, and its last pods are ending */
+};
+
+/* The stages of a pod run one after another, so its assignments count as their peak. Stage 0 runs
+ * beside all others (a standing claim, a sidecar), 1 holds the main containers, and each init
+ * container has a stage of its own from 2 up. */
+enum {
+    STAGE_ALWAYS,
+    STAGE_MAIN,
+    STAGE_FIRST_INIT
+};
+
+/* What one claim holds on one node. */
+struct assignment {
+    char claim_uid[UID_SIZE];
+    char *namespace, *claim;
+    char *container; /* of an inline claim; NULL for a standing one */
+    char *pool;
+    int64_t priority;
+    int64_t bound_ms;
+    char grant[GRANT_ID_SIZE]; /* shared by what was granted together, which stands side by side */
+    int64_t parts;             /* the number of assignments in that grant */
+    int64_t stage;
+    enum gpu_mode mode;
+    enum assignment_state state;
+    int64_t shrunk_generation; /* the ledger that first had the smaller limit; 0 if none is held */
+    struct allocations allocations; /* in the order in which containers see the cards */
+    struct holders holders;
+};
+
+struct assignments VEC(struct assignment);
+
+struct gpunode {
+    struct meta meta;
+    struct assignments assignments;
+    uint64_t summary_digest; /* of the parts of the spec that are derived */
+    struct inventory inventory;
+};
+
+int64_t gpu_usable_mib(const struct gpu *gpu);
+
+/* Whether any pattern names the model. Letter case is ignored, and * stands for any text. */
+bool gpu_model_matches(const struct strings *patterns, const char *model);
+
+const struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
+void inventory_done(struct inventory *inventory);
+
+const struct allocation *assignment_find(const struct assignment *assignment, const char *uuid);
+struct assignment assignment_copy(const struct assignment *assignment);
+void holder_done(struct holder *holder);
+void assignment_done(struct assignment *assignment);
+void assignments_done(struct assignments *assignments);
+
+void gpunode_free(struct gpunode *gpunode);

@@ -1,0 +1,26 @@
+/* The arithmetic of a card's bookings. The controller grants by it and the agent checks by it. */
+#pragma once
+
+#include "lib/api/gpunode.h"
+
+struct booking {
+    int64_t memory_mib;        /* limits, or what is still held after a shrink */
+    int64_t compute;           /* requests */
+    int64_t physical, virtual; /* claims of each mode */
+};
+
+/* What some assignments take of one card. Those of one grant count as their peak. */
+struct booking ledger_booking(const struct assignments *assignments, const char *uuid);
+
+/* Adds `sign` (1 or -1) times `other`. */
+void booking_add(struct booking *booking, const struct booking *other, int sign);
+
+enum card_fit {
+    CARD_FITS,
+    CARD_MODE_CONFLICT, /* a Physical claim would not have it to itself */
+    CARD_NO_MEMORY,
+    CARD_NO_COMPUTE,
+};
+
+/* Whether a card can carry this much in all. */
+enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu);

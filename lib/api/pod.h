@@ -1,0 +1,82 @@
+/* What placement needs to know of a pod. */
+#pragma once
+
+#include "lib/api/labels.h"
+#include "lib/api/meta.h"
+
+/* CPU in thousandths; everything else in its own unit. */
+struct resource {
+    char *name;
+    int64_t amount;
+};
+
+struct resources VEC(struct resource);
+
+int64_t resources_get(const struct resources *resources, const char *name);
+int64_t *resources_slot(struct resources *resources, const char *name); /* adds it if absent */
+void resources_add(struct resources *resources, const struct resources *other); /* saturates */
+void resources_done(struct resources *resources);
+
+struct toleration {
+    char *key, *value, *effect; /* a NULL key or effect stands for any */
+    bool any_value;
+};
+
+struct host_port {
+    char *address; /* NULL: all */
+    char *protocol;
+    int64_t port;
+};
+
+/* A required term of pod affinity or anti-affinity. */
+struct affinity_term {
+    struct selector pods;
+    struct strings namespaces;
+    struct selector namespace_selector; /* adds to `namespaces` */
+    char *topology_key;
+};
+
+struct affinity_terms VEC(struct affinity_term);
+
+/* A topology spread constraint that must be met. */
+struct spread {
+    struct selector pods;
+    char *topology_key;
+    int64_t max_skew, min_domains;
+    bool honour_affinity, honour_taints;
+};
+
+struct gpu_container {
+    char *name;
+    int64_t stage;
+    char *spec; /* of an inline request, as JSON; else NULL */
+};
+
+struct pod {
+    struct meta meta;
+    struct labels labels;
+    char *node; /* NULL until it is bound */
+    char *nominated_node;
+    char *refusal; /* the scheduler's words, if it found no node for a GPU pod */
+    bool ended, gated;
+    bool surge; /* it belongs to a ReplicaSet, so a rolling update may have made it */
+    int64_t priority;
+
+    /* For node fit. Every pod has the first three; only GPU pods have the rest. */
+    struct resources requests;
+    struct VEC(struct host_port) ports;
+    struct affinity_terms anti_affinity;
+    struct affinity_terms affinity;
+    struct selector node_labels;
+    struct node_selector node_affinity;
+    struct VEC(struct toleration) tolerations;
+    struct VEC(struct spread) spreads;
+    struct strings volume_claims; /* keys of PersistentVolumeClaims */
+
+    /* Of a GPU pod; else NULL and empty. */
+    char *handle; /* key */
+    char *claim;  /* key of the standing claim that it names; NULL if its requests are inline */
+    struct VEC(struct gpu_container) gpu_containers;
+};
+
+void pod_free(struct pod *pod);

@@ -1,0 +1,68 @@
+/* Requests to the API server, on one event loop. No call blocks, and no callback runs before the
+ * call that asked for it has returned. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "lib/codec/json.h"
+
+struct kube;
+
+/* Takes its credentials from `kubeconfig`; if that is NULL, from $KUBECONFIG, else from the pod's
+ * service account, else from ~/.kube/config. `program` goes into the User-Agent. */
+int kube_new(struct event_base *base, const char *kubeconfig, const char *program,
+             struct kube **ret, struct error *err);
+
+/* Drops the calls in flight, without their callbacks. Free whatever uses the client first. */
+void kube_free(struct kube *kube);
+
+struct event_base *kube_base(const struct kube *kube);
+
+/* A kind of object, such as {"v1", "pods"} or {"gpupool.io/v1alpha1", "gpuclaims"}. */
+struct kube_resource {
+    const char *api_version;
+    const char *plural;
+};
+
+enum kube_verb {
+    KUBE_GET, /* with no name, a list */
+    KUBE_CREATE,
+    KUBE_UPDATE,
+    KUBE_MERGE_PATCH,
+    KUBE_JSON_PATCH,
+    KUBE_DELETE,
+};
+
+/* Everything in a request is borrowed until kube_send returns. */
+struct kube_request {
+    enum kube_verb verb;
+    const struct kube_resource *resource;
+    const char *namespace, *name, *subresource; /* each may be NULL */
+    const char *query;                          /* already escaped, without the "?" */
+    const json_t *body;
+    int64_t timeout_ms; /* 0: 30 s */
+};
+
+struct kube_reply {
+    /* The HTTP status. 0 means that no answer came, and a write may have happened all the same. */
+    int status;
+    json_t *body;        /* borrowed; may be NULL */
+    const char *message; /* why it failed, in the server's words if it gave any; never NULL */
+};
+
+static inline bool kube_succeeded(const struct kube_reply *reply)
+{
+    return reply->status >= 200 && reply->status < 300;
+}
+
+typedef void kube_reply_fn(const struct kube_reply *reply, void *data);
+
+struct kube_call;
+
+/* Calls `done`, which may be NULL, exactly once, unless the call is cancelled. A 401 is tried again
+ * with fresh credentials, and a 429 after its Retry-After, within the request's timeout. The
+ * result is valid until `done` runs. */
+struct kube_call *kube_send(struct kube *kube, const struct kube_request *request,
+                            kube_reply_fn *done, void *data);
+
+void kube_cancel(struct kube_call *call); /* accepts NULL */
