@@ -1,8 +1,81 @@
-.PHONY: pause-image
-pause-image: $(BUILD)/images/pause.tar
+# What a developer types. Each of these targets first installs what it needs.
+#
+# A module adds its test programs to UNIT_TESTS or LIVE_TESTS, the headers that it generates to
+# GENERATED_HEADERS, and compiler flags that clang-tidy needs to TIDY_FLAGS.
+
+PREFIX ?= /usr/local
+TAG ?= $(VERSION)
+IMAGES := gpupool gpupool-sim gpupool-sample
+GENERATED_HEADERS += $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard $(MODULES:%=%/*.proto)))
+
+self_sufficient := setup demo test unit e2e lint image push help clean
+.PHONY: $(self_sufficient) install image-archives pause-archive generated-headers tidy-flags
+
+ifneq ($(filter-out $(self_sufficient),$(or $(MAKECMDGOALS),all)),)
+ifneq ($(shell test -e $(CUDA_INCLUDE)/cuda.h && pkg-config --exists $(PACKAGES) && echo ok),ok)
+$(error Libraries or headers are missing. Run `scripts/setup build`, or `make setup` for everything)
+endif
+endif
+
+setup: ## Install all that the other targets need
+	@scripts/setup lint test
+
+demo: ## Show pods sharing a simulated GPU on a local cluster
+	@e2e/demo
+
+# The suites create and delete things, and a KUBECONFIG exported by a login script may well name
+# production. So only `make e2e` heeds the environment, and not when that names the default file.
+given_cluster = $(if $(findstring command,$(origin KUBECONFIG)),$(KUBECONFIG))
+exported_cluster = $(if $(findstring $(HOME)/.kube/config,$(KUBECONFIG)),,$(KUBECONFIG))
+run_suites = UNIT_TESTS='$(UNIT_TESTS)' LIVE_TESTS='$(LIVE_TESTS)' KUBECONFIG='$(1)' scripts/test
+
+test: ## Run every test, on a local cluster
+	@$(call run_suites,$(given_cluster)) unit scripts e2e
+
+unit: ## Run the unit tests, which need no cluster
+	@$(call run_suites,) unit
+
+e2e: ## Run the cluster tests: on a local cluster, or on the one that KUBECONFIG names
+	@$(call run_suites,$(or $(given_cluster),$(exported_cluster))) e2e
+
+lint: ## Check format, layers, C, shell and the chart
+	@scripts/setup lint
+	@scripts/lint
+
+image: ## Build the container images into build/images
+	@images/build
+
+push: ## Upload the images: make push REGISTRY=HOST/PATH [TAG=...]
+	@images/push '$(REGISTRY)' '$(TAG)' $(PUSH_FLAGS)
+
+install: all ## Copy the programs and libraries below PREFIX
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/bin/*
+	install -D -t '$(DESTDIR)$(PREFIX)/lib/gpupool/limiter' $(BUILD)/lib/limiter/*.so.1
+	install -D -t '$(DESTDIR)$(PREFIX)/lib/gpupool/sim' $(BUILD)/lib/sim/*.so.1
+
+# The rest is for the scripts.
+
+generated-headers: $(GENERATED_HEADERS)
+
+tidy-flags:
+	@printf '%s\n' $(LANGUAGE) $(TIDY_FLAGS)
+
+image-archives: $(IMAGES:%=$(BUILD)/images/%.tar)
+pause-archive: $(BUILD)/images/pause.tar
+
+driver_in = $(addprefix $(BUILD)/lib/$(1)/,libcuda.so.1 libnvidia-ml.so.1)
+$(BUILD)/rootfs/gpupool.done: $(PROGRAMS:%=$(BUILD)/bin/gpupool-%) $(call driver_in,limiter)
+$(BUILD)/rootfs/gpupool-sim.done: $(BUILD)/bin/gpupool-sim $(call driver_in,sim)
+$(BUILD)/rootfs/gpupool-sample.done: $(SAMPLES)
+$(BUILD)/rootfs/pause.done: $(BUILD)/e2e/pause
+
+$(BUILD)/rootfs/%.done: images/rootfs
+	$(call say,ROOTFS) images/rootfs $* $(BUILD) $(basename $@) && touch $@
+
+command_gpupool := gpupool-controller
+command_gpupool-sample := gpu-busy
+$(BUILD)/images/%.tar: $(BUILD)/rootfs/%.done images/pack VERSION
+	$(call say,IMAGE) images/pack $(basename $<) $(basename $@) $(or $(command_$*),$*)
 
 $(BUILD)/e2e/pause: e2e/local/pause.c
 	$(call say,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -static -o $@ $<
-
-$(BUILD)/images/pause.tar: $(BUILD)/e2e/pause images/rootfs images/pack
-	$(call say,IMAGE) images/rootfs pause $(BUILD) $(BUILD)/rootfs/pause && images/pack $(BUILD)/rootfs/pause $(BUILD)/images/pause pause

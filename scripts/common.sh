@@ -2,7 +2,9 @@
 # Sourced by the project's scripts: where things are, how to report, and how to become root.
 
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
-readonly root
+build_dir=$(cd "$root" && realpath -m "${BUILD:-build}")
+# shellcheck disable=SC2034 # for the scripts that source this
+readonly root build_dir images=(gpupool gpupool-sim gpupool-sample)
 export GPUPOOL_CACHE=${GPUPOOL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gpupool}
 # Debian leaves the sbin directories off the PATH of ordinary users.
 export PATH=$GPUPOOL_CACHE/bin:$PATH:/usr/sbin:/sbin
@@ -60,9 +62,8 @@ free_port() {
     echo "$port"
 }
 
-# build TARGET...: runs make on every core, or with the job slots of a make that called us.
+# build TARGET...: runs make on every core. The variables given to a make that called us arrive
+# through the environment; its job slots do not reach us, so its flags are dropped.
 build() {
-    local jobs=()
-    [[ ${MAKEFLAGS-} == *-j* ]] || jobs=("-j$(nproc)")
-    make -s -C "$root" "${jobs[@]}" "$@"
+    MAKEFLAGS='' make -s -C "$root" "-j$(nproc)" "$@"
 }

@@ -74,17 +74,28 @@ cgroup_settle() {
     cgroup_delegate "$top/$1"
 }
 
+cgroup_processes() {
+    [[ ! -d $1 ]] || find "$1" -name cgroup.procs -exec cat {} +
+}
+
+all_reaped() {
+    ! ps -p "$1"
+}
+
 cgroup_try_remove() {
     [[ -d $1 ]] || return 0
-    find "$1" -name cgroup.procs -exec cat {} + | xargs -r kill -KILL
+    cgroup_processes "$1" | xargs -r kill -KILL
     find "$1" -depth -type d -exec rmdir {} +
 }
 
 # cgroup_remove [BOX]: ends every process of the box, or of the cluster, and removes its cgroups.
 cgroup_remove() {
-    local top
+    local top pids
     while read -r top; do
+        pids=$(cgroup_processes "$top/${1-}" 2>/dev/null | paste -sd ,) || true
         retry 60 cgroup_try_remove "$top/${1-}" || die "processes in $top/${1-} do not end"
+        # The host's process 1 has the last of them to reap, and may be slow about it.
+        [[ -z $pids ]] || retry 5 all_reaped "$pids" || true
     done <"$state/cgroups"
 }
 

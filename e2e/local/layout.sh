@@ -5,6 +5,7 @@
 # that has the box's name as its argument. There is one for each node, one for the control plane,
 # and one, on the host's network, for the relay that leads from loopback to the API server.
 
+# shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 
 state=$(realpath -m "${GPUPOOL_CLUSTER_DIR:-/var/cache/gpupool-cluster}")
