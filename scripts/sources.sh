@@ -1,11 +1,9 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # the caller sets $into, and common.sh $root
 # The places that scripts/setup gets things from.
 #
 # Each from_* function fills the directory $into, which does not exist yet, or fails so that the
 # next source is tried. They are called as conditions, where `set -e` is off, hence the && chains.
 
-declare into
-declare root
 apt_is_fresh=false
 
 apt_refresh() {

@@ -1,11 +1,10 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # layout.sh sets $state
 # The cluster's cgroups, on v1 and v2. Every process of the cluster is in them, which is how
 # `down` finds them all, however far `up` got.
 #
 # $state/cgroups lists the cluster's top directory in each hierarchy. Below it, BOX is the root of
 # a box's cgroup namespace, and BOX/daemons holds what is not a pod.
 
-declare state
 readonly v2_controllers=(cpu cpuset memory pids)
 
 cgroup_is_v2() {
