@@ -3,19 +3,7 @@
 
 #include "lib/api/labels.h"
 #include "lib/api/meta.h"
-
-/* CPU in thousandths; everything else in its own unit. */
-struct resource {
-    char *name;
-    int64_t amount;
-};
-
-struct resources VEC(struct resource);
-
-int64_t resources_get(const struct resources *resources, const char *name);
-int64_t *resources_slot(struct resources *resources, const char *name); /* adds it if absent */
-void resources_add(struct resources *resources, const struct resources *other); /* saturates */
-void resources_done(struct resources *resources);
+#include "lib/api/resources.h"
 
 struct toleration {
     char *key, *value, *effect; /* a NULL key or effect stands for any */
@@ -79,4 +67,6 @@ struct pod {
     struct VEC(struct gpu_container) gpu_containers;
 };
 
+const char *pod_handle_name(const struct pod *pod); /* of a GPU pod */
+const struct gpu_container *pod_gpu_container(const struct pod *pod, const char *name);
 void pod_free(struct pod *pod);

@@ -10,7 +10,7 @@ typedef unsigned __int128 wide;
 
 /* digits x 10^exponent x 2^shift */
 struct number {
-    wide digits;
+    uint64_t digits;
     int64_t exponent;
     int shift;
 };
@@ -28,7 +28,7 @@ static const struct suffix {
  * of the text, or NULL if it has no digit. */
 static const char *read_digits(const char *text, struct number *number)
 {
-    const wide full = 1000000000000000000;
+    const uint64_t full = 1000000000000000000;
     bool any = false, fraction = false, dropped = false;
 
     for (; isdigit((unsigned char)*text) || (*text == '.' && !fraction); text++) {
@@ -77,7 +77,7 @@ static int parse_scaled(const char *text, int scale, int64_t *ret)
     if (!suffix || read_suffix(suffix, &number) < 0)
         return -EINVAL;
 
-    wide value = number.digits << number.shift;
+    wide value = (wide)number.digits << number.shift;
     for (; number.exponent < 0 && value > 1; number.exponent++)
         value = (value + 9) / 10;
     for (; number.exponent > 0 && value > 0 && value <= INT64_MAX; number.exponent--)

@@ -1,0 +1,205 @@
+#include "lib/api/gpunode_json.h"
+
+#include "lib/api/meta_json.h"
+#include "lib/base/timestamp.h"
+#include "lib/codec/digest.h"
+
+/* Decoded strings are never NULL unless the struct says so, and amounts are small enough to add
+ * up, whoever wrote the object. */
+static char *text_at(const json_t *object, const char *path)
+{
+    const char *text = json_text_at(object, path);
+
+    return xstrdup(text ? text : "");
+}
+
+static int64_t amount_at(const json_t *object, const char *path)
+{
+    int64_t amount = json_int_at(object, path, 0);
+
+    return amount < 0 ? 0 : amount > CLAIM_MAX_MEMORY_MIB ? CLAIM_MAX_MEMORY_MIB : amount;
+}
+
+static json_t *unless_zero(int64_t value)
+{
+    return value ? json_integer(value) : NULL;
+}
+
+static struct allocation allocation_from_json(const json_t *json)
+{
+    return (struct allocation){
+        .gpu = text_at(json, "uuid"),
+        .model = text_at(json, "model"),
+        .portion.memory_request_mib = amount_at(json, "memoryRequestMiB"),
+        .portion.memory_limit_mib = amount_at(json, "memoryLimitMiB"),
+        .portion.compute_request = amount_at(json, "computeRequest"),
+        .portion.compute_limit = amount_at(json, "computeLimit"),
+        .held_mib = amount_at(json, "heldMiB"),
+    };
+}
+
+static json_t *allocation_to_json(const struct allocation *allocation)
+{
+    const struct portion *portion = &allocation->portion;
+
+    /* clang-format off */
+    return json_build("{ss ss sI sI so* so* so*}",
+        "uuid", allocation->gpu,
+        "model", allocation->model,
+        "memoryRequestMiB", (json_int_t)portion->memory_request_mib,
+        "memoryLimitMiB", (json_int_t)portion->memory_limit_mib,
+        "computeRequest", unless_zero(portion->compute_request),
+        "computeLimit", unless_zero(portion->compute_limit),
+        "heldMiB", unless_zero(allocation->held_mib));
+    /* clang-format on */
+}
+
+static struct holder holder_from_json(const json_t *json)
+{
+    struct holder holder = {.handle = text_at(json, "name"), .pod = text_at(json, "pod")};
+
+    text_copy(holder.pod_uid, sizeof holder.pod_uid, json_text_at(json, "podUID"));
+    json_strings_at(json, "containers", &holder.containers);
+    return holder;
+}
+
+static json_t *holder_to_json(const struct holder *holder)
+{
+    return json_build("{ss ss ss so}", "name", holder->handle, "pod", holder->pod, "podUID",
+                      holder->pod_uid, "containers", json_from_strings(&holder->containers));
+}
+
+static struct assignment assignment_from_json(const json_t *json)
+{
+    const json_t *gpus = json_at(json, "gpus"), *handles = json_at(json, "handles"), *item;
+    bool physical = gpu_mode_from_name(json_text_at(json, "mode")) == MODE_PHYSICAL;
+    bool releasing = text_equal(json_text_at(json, "state"), "Releasing");
+    struct assignment assignment = {
+        .namespace = text_at(json, "namespace"),
+        .claim = text_at(json, "claim"),
+        .container = json_dup_at(json, "container"),
+        .pool = text_at(json, "pool"),
+        .priority = json_int_at(json, "priority", 0),
+        .bound_ms = json_time_at(json, "boundAt"),
+        .parts = amount_at(json, "parts"),
+        .stage = amount_at(json, "stage"),
+        .mode = physical ? MODE_PHYSICAL : MODE_VIRTUAL,
+        .state = releasing ? ASSIGNMENT_RELEASING : ASSIGNMENT_BOUND,
+        .shrunk_generation = json_int_at(json, "shrunkGeneration", 0),
+    };
+
+    text_copy(assignment.claim_uid, sizeof assignment.claim_uid, json_text_at(json, "claimUID"));
+    text_copy(assignment.grant, sizeof assignment.grant, json_text_at(json, "grant"));
+    json_each(item, gpus)
+        *vec_add(&assignment.allocations) = allocation_from_json(item);
+    json_each(item, handles)
+        *vec_add(&assignment.holders) = holder_from_json(item);
+    return assignment;
+}
+
+json_t *assignment_to_json(const struct assignment *assignment)
+{
+    json_t *gpus = json_build("[]"), *handles = assignment->holders.count ? json_build("[]") : NULL;
+
+    vec_foreach(allocation, &assignment->allocations)
+        json_array_append_new(gpus, allocation_to_json(allocation));
+    vec_foreach(holder, &assignment->holders)
+        json_array_append_new(handles, holder_to_json(holder));
+
+    /* clang-format off */
+    return json_build("{ss ss ss ss* ss so* ss ss sI so* ss ss so* so so*}",
+        "claimUID", assignment->claim_uid,
+        "namespace", assignment->namespace,
+        "claim", assignment->claim,
+        "container", assignment->container,
+        "pool", assignment->pool,
+        "priority", unless_zero(assignment->priority),
+        "boundAt", timestamp_micro(assignment->bound_ms).text,
+        "grant", assignment->grant,
+        "parts", (json_int_t)assignment->parts,
+        "stage", unless_zero(assignment->stage),
+        "mode", gpu_mode_name(assignment->mode),
+        "state", assignment->state == ASSIGNMENT_RELEASING ? "Releasing" : "Bound",
+        "shrunkGeneration", unless_zero(assignment->shrunk_generation),
+        "gpus", gpus,
+        "handles", handles);
+    /* clang-format on */
+}
+
+static struct gpu gpu_from_json(const json_t *json)
+{
+    return (struct gpu){
+        .uuid = text_at(json, "uuid"),
+        .model = text_at(json, "model"),
+        .bus_id = text_at(json, "busID"),
+        .compute_capability = text_at(json, "computeCapability"),
+        .index = amount_at(json, "index"),
+        .memory_mib = amount_at(json, "memoryMiB"),
+        .reserved_mib = amount_at(json, "reservedMiB"),
+        .problem = json_dup_at(json, "problem"),
+    };
+}
+
+static json_t *gpu_to_json(const struct gpu *gpu)
+{
+    /* clang-format off */
+    return json_build("{so sI so so so sI sI sb so*}",
+        "uuid", json_text(gpu->uuid),
+        "index", (json_int_t)gpu->index,
+        "model", json_text(gpu->model),
+        "busID", json_text(gpu->bus_id),
+        "computeCapability", json_text(gpu->compute_capability),
+        "memoryMiB", (json_int_t)gpu->memory_mib,
+        "reservedMiB", (json_int_t)gpu->reserved_mib,
+        "healthy", !gpu->problem,
+        "problem", gpu->problem ? json_text(gpu->problem) : NULL);
+    /* clang-format on */
+}
+
+static void inventory_from_json(const json_t *object, struct inventory *inventory)
+{
+    const json_t *status = json_at(object, "status"), *gpus = json_at(status, "gpus"), *item;
+
+    json_each(item, gpus)
+        if (!text_empty(json_text_at(item, "uuid")) &&
+            !inventory_find(inventory, json_text_at(item, "uuid")))
+            *vec_add(&inventory->gpus) = gpu_from_json(item);
+    inventory->driver_version = json_dup_at(status, "driverVersion");
+    inventory->agent_version = json_dup_at(status, "agentVersion");
+    inventory->observed_generation = json_int_at(status, "observedGeneration", 0);
+    json_strings_at(status, "overLimit", &inventory->over_limit);
+    conditions_from_json(object, &inventory->conditions);
+}
+
+json_t *inventory_to_json(const struct inventory *inventory, const struct inventory *previous,
+                          int64_t now_ms)
+{
+    json_t *gpus = json_build("[]");
+
+    vec_foreach(gpu, &inventory->gpus)
+        json_array_append_new(gpus, gpu_to_json(gpu));
+
+    /* clang-format off */
+    return json_build("{so so so sI so so}",
+        "gpus", gpus,
+        "driverVersion", json_text(inventory->driver_version),
+        "agentVersion", json_text(inventory->agent_version),
+        "observedGeneration", (json_int_t)inventory->observed_generation,
+        "overLimit", json_from_strings(&inventory->over_limit),
+        "conditions", conditions_to_json(&inventory->conditions,
+                                         previous ? &previous->conditions : NULL, now_ms));
+    /* clang-format on */
+}
+
+struct gpunode *gpunode_from_json(const json_t *object)
+{
+    const json_t *assignments = json_at(object, "spec.assignments"), *item;
+    struct gpunode *gpunode = xnew(struct gpunode);
+
+    meta_from_json(object, &gpunode->meta);
+    json_each(item, assignments)
+        *vec_add(&gpunode->assignments) = assignment_from_json(item);
+    gpunode->summary_digest = digest_json(json_at(object, "spec.summary"));
+    inventory_from_json(object, &gpunode->inventory);
+    return gpunode;
+}

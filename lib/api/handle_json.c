@@ -1,0 +1,66 @@
+#include "lib/api/handle_json.h"
+
+#include "lib/api/meta_json.h"
+#include "lib/api/names.h"
+#include "lib/base/timestamp.h"
+
+/* With this finalizer Kubernetes removes the claim when its pod ends, even while we are down. */
+#define FINALIZER "resource.kubernetes.io/delete-protection"
+
+static char *allocated_node(const json_t *allocation)
+{
+    const json_t *result = json_array_get(json_at(allocation, "devices.results"), 0);
+
+    if (!text_equal(json_text_at(result, "driver"), GPUPOOL_DRIVER))
+        return NULL;
+    return json_dup_at(result, "pool");
+}
+
+struct handle *handle_from_json(const json_t *resource_claim)
+{
+    const json_t *allocation = json_at(resource_claim, "status.allocation");
+    const json_t *consumers = json_at(resource_claim, "status.reservedFor"), *consumer;
+    const char *owner = json_text_at(meta_controller(resource_claim, "Pod"), "uid");
+    struct handle *handle = xnew(struct handle);
+
+    meta_from_json(resource_claim, &handle->meta);
+    handle->resource_version = json_dup_at(resource_claim, "metadata.resourceVersion");
+    if (text_equal(owner, meta_label(resource_claim, LABEL_POD_UID)))
+        text_copy(handle->owner_uid, sizeof handle->owner_uid, owner);
+    handle->node = allocated_node(allocation);
+    handle->allocated_ms = json_time_at(allocation, "allocationTimestamp");
+    json_each(consumer, consumers)
+        strings_add(&handle->reserved_for, json_text_at(consumer, "uid"));
+    return handle;
+}
+
+json_t *handle_to_json(const struct pod *pod)
+{
+    json_t *metadata = meta_owned_by_pod(&pod->meta, pod_handle_name(pod));
+    json_t *requests = json_build("[]");
+
+    json_object_set_new(metadata, "finalizers", json_build("[s]", FINALIZER));
+    vec_foreach(container, &pod->gpu_containers)
+        json_array_append_new(requests, json_build("{ss s{ss}}", "name", container->name, "exactly",
+                                                   "deviceClassName", GPUPOOL_DRIVER));
+    return json_build("{ss ss so s{s{so}}}", "apiVersion", "resource.k8s.io/v1", "kind",
+                      "ResourceClaim", "metadata", metadata, "spec", "devices", "requests",
+                      requests);
+}
+
+json_t *handle_allocation_to_json(const struct pod *pod, const char *node, int64_t now_ms)
+{
+    json_t *results = json_build("[]");
+    json_t *term = json_build("{s[{ss ss s[s]}]}", "matchFields", "key", "metadata.name",
+                              "operator", "In", "values", node);
+
+    vec_foreach(container, &pod->gpu_containers)
+        json_array_append_new(results,
+                              json_build("{ss ss ss ss}", "request", container->name, "driver",
+                                         GPUPOOL_DRIVER, "pool", node, "device", container->name));
+
+    /* Where device binding conditions are on, the scheduler binds no pod without the timestamp. */
+    return json_build("{s{so} s{s[o]} ss}", "devices", "results", results, "nodeSelector",
+                      "nodeSelectorTerms", term, "allocationTimestamp",
+                      timestamp_seconds(now_ms).text);
+}

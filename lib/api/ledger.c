@@ -1,0 +1,67 @@
+#include "lib/api/ledger.h"
+
+static int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+void booking_add(struct booking *booking, const struct booking *other, int sign)
+{
+    booking->memory_mib += sign * other->memory_mib;
+    booking->compute += sign * other->compute;
+    booking->physical += sign * other->physical;
+    booking->virtual += sign * other->virtual;
+}
+
+static void booking_raise(struct booking *peak, const struct booking *other)
+{
+    peak->memory_mib = larger(peak->memory_mib, other->memory_mib);
+    peak->compute = larger(peak->compute, other->compute);
+    peak->physical = larger(peak->physical, other->physical);
+    peak->virtual = larger(peak->virtual, other->virtual);
+}
+
+static struct booking assignment_booking(const struct assignment *assignment, const char *uuid)
+{
+    const struct allocation *allocation = assignment_find(assignment, uuid);
+
+    if (!allocation)
+        return (struct booking){0};
+    return (struct booking){
+        .memory_mib = larger(allocation->portion.memory_limit_mib, allocation->held_mib),
+        .compute = allocation->portion.compute_request,
+        .physical = assignment->mode == MODE_PHYSICAL,
+        .virtual = assignment->mode != MODE_PHYSICAL,
+    };
+}
+
+struct booking ledger_booking(const struct assignments *assignments, const char *uuid)
+{
+    struct booking total = {0}, mains = {0}, peak = {0};
+
+    for (size_t i = 0; i < assignments->count; i++) {
+        const struct assignment *assignment = &assignments->items[i];
+        struct booking own = assignment_booking(assignment, uuid);
+
+        if (assignment->stage >= STAGE_FIRST_INIT)
+            booking_raise(&peak, &own);
+        else
+            booking_add(assignment->stage == STAGE_MAIN ? &mains : &total, &own, 1);
+
+        if (i + 1 == assignments->count || !text_equal(assignment->grant, assignment[1].grant)) {
+            booking_raise(&peak, &mains);
+            booking_add(&total, &peak, 1);
+            mains = peak = (struct booking){0};
+        }
+    }
+    return total;
+}
+
+enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu)
+{
+    if (booking->physical > 0 && booking->physical + booking->virtual > 1)
+        return CARD_MODE_CONFLICT;
+    if (booking->memory_mib > gpu_usable_mib(gpu))
+        return CARD_NO_MEMORY;
+    return booking->compute > 100 ? CARD_NO_COMPUTE : CARD_FITS;
+}
