@@ -27,8 +27,8 @@
 #define vec_done(vec) (free((void *)(vec)->items), (vec)->items = NULL, (vec)->count = 0)
 
 /* Declares `item` as a pointer to each item in turn. */
-#define vec_foreach(item, vec)                         \
-    for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_foreach(item, vec)                           \
+    for (__typeof__(*(vec)->items) *item = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 /* For the macros above. */
