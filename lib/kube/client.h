@@ -9,7 +9,8 @@
 struct kube;
 
 /* Takes its credentials from `kubeconfig`; if that is NULL, from $KUBECONFIG, else from the pod's
- * service account, else from ~/.kube/config. `program` goes into the User-Agent. */
+ * service account, else from ~/.kube/config. `program` goes into the User-Agent. The process
+ * ignores SIGPIPE from then on. */
 int kube_new(struct event_base *base, const char *kubeconfig, const char *program,
              struct kube **ret, struct error *err);
 
@@ -46,8 +47,9 @@ struct kube_request {
 struct kube_reply {
     /* The HTTP status. 0 means that no answer came, and a write may have happened all the same. */
     int status;
-    json_t *body;        /* borrowed; may be NULL */
-    const char *message; /* why it failed, in the server's words if it gave any; never NULL */
+    json_t *body;           /* borrowed; may be NULL; see json_parse_lossy */
+    const char *message;    /* why it failed, in the server's words if it gave any; never NULL */
+    int64_t retry_after_ms; /* the wait that the server asked for, or 0 */
 };
 
 static inline bool kube_succeeded(const struct kube_reply *reply)
@@ -60,8 +62,10 @@ typedef void kube_reply_fn(const struct kube_reply *reply, void *data);
 struct kube_call;
 
 /* Calls `done`, which may be NULL, exactly once, unless the call is cancelled. A 401 is tried again
- * with fresh credentials, and a 429 after its Retry-After, within the request's timeout. The
- * result is valid until `done` runs. */
+ * with fresh credentials, and a 429 after its Retry-After, within the request's timeout; an
+ * eviction's 429 always comes back. A name that is empty or holds a "/" gets a 400 and is not sent.
+ * Calls start in order, 32 at a time, and may end in any order. The result is valid until `done`
+ * runs. */
 struct kube_call *kube_send(struct kube *kube, const struct kube_request *request,
                             kube_reply_fn *done, void *data);
 

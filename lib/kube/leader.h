@@ -23,5 +23,6 @@ void leader_free(struct leader *leader); /* accepts NULL */
 bool leader_is_current(const struct leader *leader);
 
 /* Stops standing and hands the Lease back, so that a successor need not wait. Calls `done` within
- * 2 s, whatever the outcome. */
+ * 2 s, whatever the outcome, and never `deposed`. Any of the three callbacks may free the elector.
+ */
 void leader_resign(struct leader *leader, void (*done)(void *data), void *data);

@@ -9,7 +9,8 @@
 struct workqueue;
 struct work;
 
-/* Must see to it that work_done or work_retry is called once, now or later. */
+/* Must see to it that work_done or work_retry is called once, now or later. Must not free the
+ * queue. */
 typedef void work_fn(struct work *work, void *data);
 
 /* At most `max_active` pieces of work are unfinished at once. Keys are handled in the order in
@@ -18,6 +19,8 @@ typedef void work_fn(struct work *work, void *data);
 struct workqueue *workqueue_new(struct event_base *base, size_t max_active, work_fn *handle,
                                 void *data);
 void workqueue_free(struct workqueue *queue); /* with its unfinished work; accepts NULL */
+
+size_t workqueue_count(const struct workqueue *queue); /* keys that wait or are being handled */
 
 /* A key that is being handled is handled again when that work is done. A key that waits out a
  * back-off keeps waiting. */

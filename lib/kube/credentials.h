@@ -1,0 +1,39 @@
+/* Where the API server is, how to trust it, and who we are. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+/* PEM text, or else the path of a file that is read anew for each connection, or neither. */
+struct pem {
+    char *text, *path;
+};
+
+struct credentials {
+    char *server;      /* a URL with no "/" at its end */
+    char *server_name; /* to expect in the server's certificate, if not the URL's host */
+    char *proxy;
+    bool insecure;
+    struct pem authority, certificate, key;
+    char *token, *token_path;
+    int64_t token_read_ms;
+};
+
+void credentials_done(struct credentials *credentials);
+#define auto_credentials auto_cleanup(credentials_done)
+
+/* Looks in the places, and in the order, that kube_new states. */
+int credentials_find(const char *kubeconfig, struct credentials *ret, struct error *err);
+
+/* `directory` holds a service account's "token" and "ca.crt". */
+int credentials_in_cluster(const char *host, const char *port, const char *directory,
+                           struct credentials *ret, struct error *err);
+
+/* Trims the token, and refuses one that cannot stand in an HTTP header. */
+int credentials_set_token(struct credentials *credentials, const char *token, struct error *err);
+
+/* Reads the token's file, if there is one. A failure leaves the old token in place. */
+int credentials_read_token(struct credentials *credentials, int64_t now_ms, struct error *err);
+
+/* The token, or NULL. It is read again once it is a minute old. Valid until it is next read. */
+const char *credentials_token(struct credentials *credentials, int64_t now_ms);
