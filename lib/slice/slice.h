@@ -25,8 +25,14 @@ int slice_write(const char *dir, const struct slice_card *cards, size_t count, s
 /* Reads back the limits in force. -ENOENT if there are none, -EBADMSG if they are damaged. */
 int slice_read_limits(const char *dir, struct slice_limits *ret, struct error *err);
 
-/* What the claim's live processes say they hold of a card. -EBADMSG if they spoiled its ledger. */
+/*
+ * What the claim's live processes say they hold of a card. -ENOENT or -EBADMSG if they removed or
+ * spoiled its ledger, which the next slice_write replaces.
+ */
 int slice_read_usage(const char *dir, const char *uuid, struct slice_usage *ret, struct error *err);
 
-/* Removes `dir` and whatever tenants left in it, following no link. Succeeds if it is gone. */
+/*
+ * Removes `dir` and whatever tenants left in it, following no link. Succeeds if it is gone. After
+ * 100,000 entries it returns -EAGAIN, and the next call goes on.
+ */
 int slice_remove(const char *dir, struct error *err);

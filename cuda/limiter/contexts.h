@@ -1,0 +1,7 @@
+/* The hooks that start and end contexts keep one account open for each. */
+#pragma once
+
+#include "cuda/limiter/accounts.h"
+
+/* The account that pays for what the calling thread allocates. */
+CUresult context_current_account(struct account_ref *ret);

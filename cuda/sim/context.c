@@ -1,0 +1,303 @@
+/* Contexts, and each thread's stack of them. */
+
+#include <errno.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "cuda/sim/driver.h"
+#include "cuda/sim/memory.h"
+
+#define CONTEXT_BYTES (300 * SIM_MIB)
+#define STACK_SIZE 64
+
+static __thread struct context *stack[STACK_SIZE];
+static __thread int depth;
+
+static struct context *top(void)
+{
+    return depth > 0 ? stack[depth - 1] : NULL;
+}
+
+static CUresult check_alive(const struct context *context)
+{
+    if (!context)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return context->alive ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult context_current(struct context **ret)
+{
+    *ret = top();
+    return check_alive(*ret);
+}
+
+static CUresult start(struct context *context)
+{
+    context->alive = sim_seat_take(&context->device->seat, CONTEXT_BYTES);
+    return context->alive ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static void end(struct context *context)
+{
+    if (!context->alive)
+        return;
+    memory_free_all(context);
+    sim_seat_give_back(&context->device->seat, CONTEXT_BYTES);
+    context->alive = false;
+    context->busy_until_ns = 0;
+}
+
+static CUresult create(CUcontext *ret, unsigned flags, CUdevice ordinal)
+{
+    struct device *device;
+    CUresult result = driver_device(ordinal, &device);
+    if (result != CUDA_SUCCESS)
+        return result;
+    if (!ret || (flags & ~(unsigned)CU_CTX_FLAGS_MASK))
+        return CUDA_ERROR_INVALID_VALUE;
+
+    struct context *context = depth < STACK_SIZE ? malloc(sizeof *context) : NULL;
+    if (!context)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *context = (struct context){.device = device, .flags = flags};
+    result = start(context);
+    if (result != CUDA_SUCCESS) {
+        free(context);
+        return result;
+    }
+    stack[depth++] = context;
+    *ret = (CUcontext)context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev)
+{
+    return LOCKED(create(pctx, flags, dev));
+}
+SAME_AS(cuCtxCreate, cuCtxCreate_v2);
+
+CUresult cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams,
+                        unsigned flags, CUdevice dev)
+{
+    if (paramsArray && numParams > 0)
+        return CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY;
+    return cuCtxCreate_v2(pctx, flags, dev);
+}
+
+CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned flags,
+                        CUdevice dev)
+{
+    CUctxCreateParams params = ctxCreateParams ? *ctxCreateParams : (CUctxCreateParams){0};
+    if (params.cigParams)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return cuCtxCreate_v3(pctx, params.execAffinityParams, params.numExecAffinityParams, flags,
+                          dev);
+}
+
+static CUresult destroy(struct context *context)
+{
+    if (!context)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!context->alive || context == &context->device->primary)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    end(context);
+    if (top() == context)
+        depth--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy_v2(CUcontext ctx)
+{
+    return LOCKED(destroy((struct context *)ctx));
+}
+SAME_AS(cuCtxDestroy, cuCtxDestroy_v2);
+
+/* With no cuCtxAttach, a context has one user. */
+CUresult cuCtxDetach(CUcontext ctx)
+{
+    struct context *context = (struct context *)ctx;
+    return LOCKED(context == top() ? destroy(context) : CUDA_ERROR_INVALID_CONTEXT);
+}
+
+static CUresult push(struct context *context)
+{
+    if (!context || depth == STACK_SIZE)
+        return CUDA_ERROR_INVALID_VALUE;
+    stack[depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent_v2(CUcontext ctx)
+{
+    return LOCKED(push((struct context *)ctx));
+}
+SAME_AS(cuCtxPushCurrent, cuCtxPushCurrent_v2);
+
+static CUresult get_current(CUcontext *ret)
+{
+    if (!ret)
+        return CUDA_ERROR_INVALID_VALUE;
+    *ret = (CUcontext)top();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *pctx)
+{
+    return LOCKED(get_current(pctx));
+}
+
+static CUresult pop(CUcontext *ret)
+{
+    if (depth == 0)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    get_current(ret);
+    depth--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent_v2(CUcontext *pctx)
+{
+    return LOCKED(pop(pctx));
+}
+SAME_AS(cuCtxPopCurrent, cuCtxPopCurrent_v2);
+
+static CUresult set_current(struct context *context)
+{
+    pop(NULL);
+    return context ? push(context) : CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx)
+{
+    return LOCKED(set_current((struct context *)ctx));
+}
+
+static CUresult get_device(const struct context *context, CUdevice *ret)
+{
+    CUresult result = ret ? check_alive(context) : CUDA_ERROR_INVALID_VALUE;
+    if (result == CUDA_SUCCESS)
+        *ret = context->device->ordinal;
+    return result;
+}
+
+CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
+{
+    return LOCKED(get_device(ctx ? (struct context *)ctx : top(), device));
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    return cuCtxGetDevice_v2(device, NULL);
+}
+
+static CUresult get_end_of_work(const struct context *context, struct timespec *ret)
+{
+    const int64_t second_ns = 1000000000;
+    CUresult result = check_alive(context);
+    if (result == CUDA_SUCCESS)
+        *ret = (struct timespec){context->busy_until_ns / second_ns,
+                                 context->busy_until_ns % second_ns};
+    return result;
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext ctx)
+{
+    struct timespec end_of_work;
+    CUresult result = LOCKED(get_end_of_work(ctx ? (struct context *)ctx : top(), &end_of_work));
+    while (result == CUDA_SUCCESS &&
+           clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end_of_work, NULL) == EINTR)
+        continue;
+    return result;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    return cuCtxSynchronize_v2(NULL);
+}
+
+CUresult cuStreamSynchronize(CUstream hStream)
+{
+    return stream_exists(hStream) ? cuCtxSynchronize() : CUDA_ERROR_INVALID_HANDLE;
+}
+SAME_AS(cuStreamSynchronize_ptsz, cuStreamSynchronize);
+
+static CUresult retain_primary(struct device *device, CUcontext *ret)
+{
+    if (!ret)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = device->primary.alive ? CUDA_SUCCESS : start(&device->primary);
+    if (result == CUDA_SUCCESS) {
+        device->primary_users++;
+        *ret = (CUcontext)&device->primary;
+    }
+    return result;
+}
+
+static CUresult release_primary(struct device *device)
+{
+    if (device->primary_users == 0)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (--device->primary_users == 0)
+        end(&device->primary);
+    return CUDA_SUCCESS;
+}
+
+/* Its users keep their references. */
+static CUresult reset_primary(struct device *device)
+{
+    end(&device->primary);
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_primary_state(const struct device *device, unsigned *flags, int *active)
+{
+    if (!flags || !active)
+        return CUDA_ERROR_INVALID_VALUE;
+    *flags = device->primary.flags;
+    *active = device->primary.alive;
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_primary_flags(struct device *device, unsigned flags)
+{
+    if (flags & ~(unsigned)CU_CTX_FLAGS_MASK)
+        return CUDA_ERROR_INVALID_VALUE;
+    device->primary.flags = flags;
+    return CUDA_SUCCESS;
+}
+
+/* Calls `function` under the lock, with the device as its first argument. */
+#define ON_DEVICE(ordinal, function, ...)                                        \
+    ({                                                                           \
+        struct device *device;                                                   \
+        CUresult found = driver_device(ordinal, &device);                        \
+        found == CUDA_SUCCESS ? LOCKED(function(device, ##__VA_ARGS__)) : found; \
+    })
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
+{
+    return ON_DEVICE(dev, retain_primary, pctx);
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)
+{
+    return ON_DEVICE(dev, release_primary);
+}
+SAME_AS(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2);
+
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)
+{
+    return ON_DEVICE(dev, reset_primary);
+}
+SAME_AS(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2);
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned *flags, int *active)
+{
+    return ON_DEVICE(dev, get_primary_state, flags, active);
+}
+
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned flags)
+{
+    return ON_DEVICE(dev, set_primary_flags, flags);
+}
+SAME_AS(cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2);

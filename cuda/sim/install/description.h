@@ -1,0 +1,13 @@
+/* From the user's description of a cluster's cards to one node's. Pure. */
+#pragma once
+
+#include "cuda/sim/node.h"
+#include "lib/codec/json.h"
+
+/*
+ * `document` is {nodes: {NAME: CARDS}, default: CARDS}, where CARDS is {model, count, memoryMiB,
+ * reservedMiB, nvlinks}. A node that neither describes has no cards. UUIDs follow from the node's
+ * name and the card's index alone.
+ */
+int description_resolve(json_t *document, const char *node_name, struct sim_node *ret,
+                        struct error *err);

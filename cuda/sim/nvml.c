@@ -1,0 +1,285 @@
+/* The simulated libnvidia-ml.so.1. It only reads the node's files. */
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cuda/nvml_abi.h"
+#include "cuda/sim/card.h"
+#include "cuda/sim/exports.h"
+
+const int sim_not_supported = NVML_ERROR_NOT_SUPPORTED;
+
+/* Guards starting and stopping. While there are users, the rest does not change. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int users;
+static struct sim_node node;
+static struct card_file {
+    bool open;
+    int fd;
+} card_files[SIM_MAX_CARDS]; /* by minor number */
+
+/* Closes only a file that is gone: see card.h. */
+static bool open_card(const struct sim_card *card)
+{
+    struct card_file *file = &card_files[card->minor];
+    struct stat status;
+    if (file->open && fstat(file->fd, &status) == 0 && status.st_nlink > 0)
+        return true;
+    if (file->open)
+        close(file->fd);
+    file->fd = sim_node_open_card(card, O_RDONLY);
+    file->open = file->fd >= 0;
+    return file->open;
+}
+
+static bool load(void)
+{
+    bool loaded = sim_node_load(&node);
+    for (int i = 0; loaded && i < node.card_count; i++)
+        loaded = open_card(&node.cards[i]);
+    return loaded;
+}
+
+nvmlReturn_t nvmlInit_v2(void)
+{
+    pthread_mutex_lock(&lock);
+    bool loaded = users > 0 || load();
+    users += loaded;
+    pthread_mutex_unlock(&lock);
+    return loaded ? NVML_SUCCESS : NVML_ERROR_DRIVER_NOT_LOADED;
+}
+SAME_AS(nvmlInit, nvmlInit_v2);
+
+nvmlReturn_t nvmlInitWithFlags(unsigned flags)
+{
+    (void)flags;
+    return nvmlInit_v2();
+}
+
+nvmlReturn_t nvmlShutdown(void)
+{
+    pthread_mutex_lock(&lock);
+    bool started = users > 0;
+    users -= started;
+    pthread_mutex_unlock(&lock);
+    return started ? NVML_SUCCESS : NVML_ERROR_UNINITIALIZED;
+}
+
+const char *nvmlErrorString(nvmlReturn_t result)
+{
+    static const struct {
+        nvmlReturn_t code;
+        const char *text;
+    } errors[] = {
+#define ERROR(code, text) {code, text},
+#include "cuda/nvml_errors.h"
+    };
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
+        if (errors[i].code == result)
+            return errors[i].text;
+    return "unknown error";
+}
+
+static nvmlReturn_t check(bool arguments_valid)
+{
+    if (users == 0)
+        return NVML_ERROR_UNINITIALIZED;
+    return arguments_valid ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+/* A handle is the address of its card. Returns NULL for anything else. */
+static const struct sim_card *card_of(nvmlDevice_t device)
+{
+    for (int i = 0; i < node.card_count; i++)
+        if ((void *)device == &node.cards[i])
+            return &node.cards[i];
+    return NULL;
+}
+
+/* Stores `value` through `output`, if that is given and `condition` holds. */
+#define ANSWER(condition, output, value)                       \
+    ({                                                         \
+        nvmlReturn_t checked = check((condition) && (output)); \
+        if (checked == NVML_SUCCESS)                           \
+            *(output) = (value);                               \
+        checked;                                               \
+    })
+
+static nvmlReturn_t answer_text(const char *text, char *output, unsigned size)
+{
+    nvmlReturn_t result = check(text && output);
+    if (result != NVML_SUCCESS)
+        return result;
+    return (unsigned)snprintf(output, size, "%s", text) < size ? NVML_SUCCESS
+                                                               : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length)
+{
+    return answer_text(SIM_DRIVER_VERSION, version, length);
+}
+
+nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned length)
+{
+    return answer_text("13." SIM_DRIVER_VERSION, version, length);
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *cudaDriverVersion)
+{
+    return ANSWER(true, cudaDriverVersion, SIM_CUDA_VERSION);
+}
+SAME_AS(nvmlSystemGetCudaDriverVersion, nvmlSystemGetCudaDriverVersion_v2);
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *deviceCount)
+{
+    return ANSWER(true, deviceCount, (unsigned)node.card_count);
+}
+SAME_AS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
+{
+    return ANSWER(index < node.card_count, device, (nvmlDevice_t)&node.cards[index]);
+}
+SAME_AS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
+{
+    nvmlReturn_t result = check(uuid);
+    if (result != NVML_SUCCESS)
+        return result;
+    for (unsigned i = 0; i < node.card_count; i++) {
+        char text[UUID_TEXT_SIZE];
+        uuid_format(node.cards[i].uuid, text);
+        if (strcmp(text, uuid) == 0)
+            return nvmlDeviceGetHandleByIndex_v2(i, device);
+    }
+    return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
+{
+    const struct sim_card *card = card_of(device);
+    char text[UUID_TEXT_SIZE];
+    if (card)
+        uuid_format(card->uuid, text);
+    return answer_text(card ? text : NULL, uuid, length);
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length)
+{
+    const struct sim_card *card = card_of(device);
+    return answer_text(card ? card->model : NULL, name, length);
+}
+
+nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned *index)
+{
+    const struct sim_card *card = card_of(device);
+    return ANSWER(card, index, (unsigned)(card - node.cards));
+}
+
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minorNumber)
+{
+    const struct sim_card *card = card_of(device);
+    return ANSWER(card, minorNumber, (unsigned)card->minor);
+}
+
+static nvmlPciInfo_t pci_info(const struct sim_card *card)
+{
+    nvmlPciInfo_t pci = {.bus = (uint8_t)card->pci_bus};
+    snprintf(pci.busIdLegacy, sizeof pci.busIdLegacy, "0000:%02X:00.0", pci.bus);
+    snprintf(pci.busId, sizeof pci.busId, "00000000:%02X:00.0", pci.bus);
+    return pci;
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
+{
+    const struct sim_card *card = card_of(device);
+    return ANSWER(card, pci, pci_info(card));
+}
+
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
+{
+    nvmlReturn_t result = ANSWER(card_of(device) && minor, major, SIM_COMPUTE_MAJOR);
+    return result == NVML_SUCCESS ? ANSWER(true, minor, SIM_COMPUTE_MINOR) : result;
+}
+
+nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned *numCores)
+{
+    return ANSWER(card_of(device), numCores, SIM_CORES);
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *currentMode, unsigned *pendingMode)
+{
+    nvmlReturn_t result =
+        ANSWER(card_of(device) && pendingMode, currentMode, NVML_DEVICE_MIG_DISABLE);
+    return result == NVML_SUCCESS ? ANSWER(true, pendingMode, *currentMode) : result;
+}
+
+nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2,
+                                    nvmlGpuP2PCapsIndex_t p2pIndex, nvmlGpuP2PStatus_t *p2pStatus)
+{
+    const struct sim_card *card = card_of(device1);
+    const struct sim_card *peer = card_of(device2);
+    bool linked = card && peer && (card->nvlink_peers >> peer->minor & 1);
+    return ANSWER(card && peer && p2pIndex < NVML_P2P_CAPS_INDEX_UNKNOWN, p2pStatus,
+                  linked ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED);
+}
+
+static nvmlMemory_v2_t memory_info(const struct sim_card *card)
+{
+    struct sim_census census;
+    sim_card_census(card, card_files[card->minor].fd, &census);
+    return (nvmlMemory_v2_t){
+        .version = nvmlMemory_v2,
+        .total = (uint64_t)card->memory_bytes,
+        .reserved = (uint64_t)card->reserved_bytes,
+        .free = (uint64_t)census.free_bytes,
+        .used = (uint64_t)(card->memory_bytes - card->reserved_bytes - census.free_bytes),
+    };
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
+{
+    if (memory && memory->version != nvmlMemory_v2)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    const struct sim_card *card = card_of(device);
+    return ANSWER(card, memory, memory_info(card));
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
+{
+    nvmlMemory_v2_t info = {.version = nvmlMemory_v2};
+    nvmlReturn_t result = nvmlDeviceGetMemoryInfo_v2(device, &info);
+    nvmlMemory_t answer = {.total = info.total, .free = info.free, .used = info.total - info.free};
+    return result == NVML_SUCCESS ? ANSWER(true, memory, answer) : result;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
+                                                     nvmlProcessInfo_t *infos)
+{
+    const struct sim_card *card = card_of(device);
+    nvmlReturn_t result = check(card && infoCount && (infos || *infoCount == 0));
+    if (result != NVML_SUCCESS)
+        return result;
+
+    struct sim_census census;
+    sim_card_census(card, card_files[card->minor].fd, &census);
+    unsigned room = *infoCount;
+    *infoCount = (unsigned)census.count;
+    if (room < *infoCount)
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+
+    for (unsigned i = 0; i < *infoCount; i++)
+        infos[i] = (nvmlProcessInfo_t){
+            .pid = (unsigned)census.processes[i].pid,
+            .usedGpuMemory = (uint64_t)census.processes[i].bytes,
+            .gpuInstanceId = UINT32_MAX,
+            .computeInstanceId = UINT32_MAX,
+        };
+    return NVML_SUCCESS;
+}
+SAME_AS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses_v3);
