@@ -5,13 +5,14 @@ uses_lib/base :=
 uses_lib/codec := lib/base
 uses_lib/slice := lib/base
 uses_lib/api := lib/codec lib/base
+uses_lib/dialect := lib/api lib/codec lib/base
 uses_lib/net := lib/base
 uses_lib/kube := lib/net lib/codec lib/base
 
 uses_controller/core := lib/api lib/base
 uses_controller/reconcile := controller/core lib/kube lib/net lib/api lib/codec lib/base
-uses_controller/webhook := lib/kube lib/net lib/api lib/codec lib/base
-uses_controller := controller/reconcile controller/webhook $(uses_controller/reconcile)
+uses_controller/webhook := lib/dialect lib/kube lib/net lib/api lib/codec lib/base
+uses_controller := controller/reconcile controller/webhook lib/dialect $(uses_controller/reconcile)
 
 uses_agent/devices := lib/api lib/codec lib/base
 uses_agent/kubelet := lib/net lib/codec lib/base

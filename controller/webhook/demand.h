@@ -1,0 +1,38 @@
+/* What a pod or a pod template asks for, read from all the places where it can say so. */
+#pragma once
+
+#include "lib/dialect/dialect.h"
+
+/* A container that gets GPUs. */
+struct consumer {
+    json_t *container; /* borrowed from the pod, as is the name */
+    const char *name;
+    bool transient; /* an init container that ends before the others start */
+    struct translation translation;
+
+    /* Of an inline request; else NULL and MODE_UNSET. */
+    json_t *spec;
+    enum gpu_mode mode;
+};
+
+struct demand {
+    const char *claim; /* the standing claim that it names, or NULL; borrowed from the pod */
+    struct VEC(struct consumer) consumers;
+    bool admitted_before; /* it is a copy of a pod, or the webhook is being called again */
+};
+
+/* Fills a zeroed demand, on which to call demand_done whether it failed or not. */
+int demand_read(const json_t *pod, const struct dialect_settings *settings, struct demand *ret,
+                struct error *err);
+void demand_done(struct demand *demand);
+
+bool demand_is_translated(const struct demand *demand); /* whether it uses a vendor's dialect */
+
+/* The value of ANNOTATION_REQUESTS. */
+json_t *demand_requests(const struct demand *demand);
+
+/* An array of the init containers, then the others. They are the pod's own, not copies. */
+json_t *demand_containers(const json_t *pod);
+
+/* Reads ANNOTATION_REQUESTS as an object, which is empty if the pod has none. */
+int demand_read_recorded(const json_t *pod, json_t **ret, struct error *err);

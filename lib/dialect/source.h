@@ -1,0 +1,43 @@
+/* What a dialect is, and the readers that dialects share. Private to this module. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "lib/dialect/dialect.h"
+
+/* One container's request. */
+struct source {
+    const json_t *limits, *labels, *annotations;
+    const struct dialect_settings *settings;
+};
+
+/* Each list ends at its first NULL. */
+struct dialect {
+    const char *name;
+    const char *resources[4], *labels[3], *annotations[2];
+    int (*translate)(const struct source *source, struct translation *out, struct error *err);
+};
+
+extern const struct dialect dialect_native, dialect_alibaba, dialect_huawei, dialect_tencent,
+    dialect_nvidia;
+
+const char *source_text(const json_t *map, const char *key); /* NULL if absent */
+
+/* Reads a whole number of `unit` from 1 to `max`, or 0 if the key is absent or 0. */
+int source_number(const struct source *source, const char *key, const char *unit, int64_t max,
+                  int64_t *ret, struct error *err);
+
+/* The same for memory in blocks. Given a size such as 10Gi, it says what to write instead. */
+int source_blocks(const struct source *source, const char *key, int64_t block_mib, int64_t *ret,
+                  struct error *err);
+
+/* Reads a label that counts cards, or 0 if it is absent. */
+int source_card_count(const struct source *source, const char *label, int64_t *ret,
+                      struct error *err);
+
+/* The refusal of compute without memory. */
+int source_needs_memory(const char *compute_key, const char *memory_key, int64_t block_mib,
+                        struct error *err);
+
+/* Refuses a key of a dialect that is known but not translated. */
+int untranslated_check_resource(const char *key, struct error *err);
