@@ -1,0 +1,17 @@
+/* The agent: it ties the ledger, the driver and the kubelet together. */
+#pragma once
+
+#include <event2/event.h>
+#include <stdbool.h>
+
+#include "agent/settings.h"
+#include "lib/base/error.h"
+
+struct agent;
+
+int agent_new(struct event_base *base, const struct settings *settings, struct agent **ret,
+              struct error *err);
+void agent_free(struct agent *agent); /* disturbs no pod; accepts NULL */
+
+/* What it still lacks to serve pods, or NULL. A node needs no GPU to be ready. */
+const char *agent_unready_reason(const struct agent *agent);

@@ -1,0 +1,67 @@
+#include "agent/container.h"
+
+#include <inttypes.h>
+
+#include "agent/devices/edits.h"
+#include "agent/limiter.h"
+#include "agent/slices.h"
+#include "lib/slice/slice.h"
+
+static void cards_done(struct cards *cards)
+{
+    vec_done(cards);
+}
+
+/* Programs that were written for Alibaba's scheduler read these, and only the node knows them. */
+static void add_alibaba_variables(json_t *edits, const struct cards *cards)
+{
+    auto_buffer struct buffer indexes = {0};
+
+    vec_foreach(card, cards) {
+        if (card == cards->items)
+            edits_add_env(edits, "ALIYUN_COM_GPU_MEM_DEV=%" PRId64, (*card)->gpu.memory_mib / 1024);
+        buffer_printf(&indexes, "%s%" PRId64, indexes.length ? "," : "", (*card)->gpu.index);
+    }
+    edits_add_env(edits, "ALIYUN_COM_GPU_MEM_IDX=%s", buffer_text(&indexes));
+}
+
+static int add_limiter(json_t *edits, const struct container_sources *sources,
+                       const char *claim_uid, struct error *err)
+{
+    auto_free char *lib = xasprintf("%s/" LIMITER_LIB_SUBDIR, sources->limiter_dir);
+    auto_free char *empty = xasprintf("%s/" LIMITER_EMPTY_SUBDIR, sources->limiter_dir);
+    auto_free char *preload = xasprintf("%s/" LIMITER_PRELOAD_FILE, sources->limiter_dir);
+    auto_free char *slice = slices_path(sources->slices_dir, claim_uid);
+    auto_free char *limits = xasprintf("%s/" SLICE_LIMITS_SUBDIR, slice);
+    auto_free char *shared = xasprintf("%s/" SLICE_SHARED_SUBDIR, slice);
+
+    if (edits_interpose(edits, lib, SLICE_DRIVER_DIR, empty, err) < 0)
+        return -err->code;
+    edits_add_mount(edits, lib, SLICE_LIB_DIR, MOUNT_READ_ONLY);
+    edits_add_mount(edits, preload, "/etc/ld.so.preload", MOUNT_READ_ONLY);
+    edits_add_mount(edits, limits, SLICE_LIMITS_DIR, MOUNT_READ_ONLY);
+    edits_add_mount(edits, shared, SLICE_SHARED_DIR, MOUNT_WRITABLE);
+    return 0;
+}
+
+int container_edits(const struct container_sources *sources, const struct assignment *assignment,
+                    json_t **ret, struct error *err)
+{
+    auto_cleanup(cards_done) struct cards cards = {0};
+    vec_foreach(allocation, &assignment->allocations) {
+        const struct card *card = survey_find(sources->survey, allocation->gpu);
+        if (!card)
+            return error_set(err, ENOENT, "the driver does not list card %s", allocation->gpu);
+        *vec_add(&cards) = card;
+    }
+
+    auto_json json_t *edits = NULL;
+    if (edits_for_cards(sources->host_root, sources->survey, &cards, &edits, err) < 0)
+        return -err->code;
+    if (assignment->mode != MODE_PHYSICAL &&
+        add_limiter(edits, sources, assignment->claim_uid, err) < 0)
+        return -err->code;
+    add_alibaba_variables(edits, &cards);
+    *ret = take(edits);
+    return 0;
+}

@@ -1,0 +1,30 @@
+/* What the agent's parts share. */
+#pragma once
+
+#include "agent/devices/monitor.h"
+#include "agent/tenants.h"
+#include "lib/kube/informer.h"
+#include "lib/net/timer.h"
+
+extern const struct kube_resource gpunode_resource;
+
+struct context {
+    const struct settings *settings;
+    struct kube *kube;
+    struct informer *gpunodes; /* of this node alone */
+    struct monitor *monitor;
+    struct tenants *tenants;
+    struct timer *pass;
+};
+
+/* Has every part look again, on the loop's next turn. */
+void context_wake(struct context *context);
+
+const struct gpunode *context_gpunode(const struct context *context); /* NULL if there is none */
+
+/* NULL until the API server has answered; empty if there is no GPUNode. */
+const struct assignments *context_ledger(const struct context *context);
+
+/* Reads the ResourceClaim that has this record's name. */
+struct kube_call *context_get_handle(const struct context *context, const struct record *record,
+                                     kube_reply_fn *done, void *data);

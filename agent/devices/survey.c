@@ -1,0 +1,27 @@
+#include "agent/devices/survey.h"
+
+const struct card *survey_find(const struct survey *survey, const char *uuid)
+{
+    vec_foreach(card, &survey->cards)
+        if (text_equal(card->gpu.uuid, uuid))
+            return card;
+    return NULL;
+}
+
+void survey_free(struct survey *survey)
+{
+    if (!survey)
+        return;
+    vec_foreach(card, &survey->cards) {
+        free(card->gpu.uuid);
+        free(card->gpu.model);
+        free(card->gpu.bus_id);
+        free(card->gpu.compute_capability);
+        free(card->gpu.problem);
+    }
+    vec_done(&survey->cards);
+    free(survey->problem);
+    free(survey->driver_root);
+    free(survey->driver_version);
+    free(survey);
+}

@@ -1,0 +1,104 @@
+#include "agent/agent.h"
+#include "lib/base/flags.h"
+#include "lib/base/log.h"
+#include "lib/net/http.h"
+#include "lib/net/loop.h"
+
+DEFINE_CLEANUP(struct agent *, agent_free)
+
+static int check_settings(const struct settings *settings, struct error *err)
+{
+    const struct {
+        const char *flag, *path;
+    } paths[] = {
+        {"host-root", settings->driver.host_root},
+        {"driver-root", *settings->driver.driver_root ? settings->driver.driver_root : "/"},
+        {"kubelet-dir", settings->kubelet_dir},
+        {"cdi-dir", settings->cdi_dir},
+        {"state-dir", settings->state_dir},
+    };
+
+    if (text_empty(settings->node))
+        return error_set(err, EINVAL, "--node is required");
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+        if (paths[i].path[0] != '/')
+            return error_set(err, EINVAL, "--%s: \"%s\" is not an absolute path", paths[i].flag,
+                             paths[i].path);
+    return 0;
+}
+
+/* Returns as flags_parse does. */
+static int read_settings(int argc, char **argv, struct settings *settings, struct error *err)
+{
+    const struct flag flags[] = {
+        {"node", "NAME", "this node's name", .text = &settings->node},
+        {"kubeconfig", "FILE", "credentials, in place of the pod's", .text = &settings->kubeconfig},
+        {"host-root", "DIR", "where the node's root is mounted",
+         .text = &settings->driver.host_root},
+        {"driver-root", "DIR", "the driver's root on the node; if empty, the usual places",
+         .text = &settings->driver.driver_root},
+        {"kubelet-dir", "DIR", "the kubelet's directory", .text = &settings->kubelet_dir},
+        {"cdi-dir", "DIR", "where the container runtime reads CDI specs",
+         .text = &settings->cdi_dir},
+        {"state-dir", "DIR", "the agent's own files", .text = &settings->state_dir},
+        {"limiter-dir", "DIR", "the limiter to give to containers", .text = &settings->limiter_dir},
+        {"health-port", "PORT", "serves /healthz and /readyz", .number = &settings->health_port,
+         .min = 1, .max = 65535},
+    };
+    const struct program program = {
+        "gpupool-agent", "Reports a node's GPUs and gives its pods what they were granted.", flags,
+        ARRAY_SIZE(flags)};
+
+    int result = flags_parse(&program, argc, argv, err);
+    return result != 0 ? result : check_settings(settings, err);
+}
+
+static void on_health(struct http_request *request, void *data __attribute__((unused)))
+{
+    http_reply_text(request, 200, "ok");
+}
+
+static void on_ready(struct http_request *request, void *data)
+{
+    const char *reason = agent_unready_reason(data);
+    http_reply_text(request, reason ? 503 : 200, reason ? reason : "ok");
+}
+
+static int run(const struct settings *settings, struct error *err)
+{
+    auto_cleanup(loop_freep) struct loop *loop = loop_new();
+    auto_cleanup(agent_freep) struct agent *agent = NULL;
+    const struct http_config config = {.port = settings->health_port};
+    struct http_server *probes;
+
+    if (agent_new(loop_base(loop), settings, &agent, err) < 0 ||
+        http_server_new(loop_base(loop), &config, &probes, err) < 0)
+        return -err->code;
+    http_server_route(probes, HTTP_GET, "/healthz", on_health, NULL);
+    http_server_route(probes, HTTP_GET, "/readyz", on_ready, agent);
+
+    log_info("gpupool-agent %s serves node %s", GPUPOOL_VERSION, settings->node);
+    loop_run(loop);
+    http_server_free(probes);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {
+        .driver = {.host_root = "/", .driver_root = ""},
+        .kubelet_dir = "/var/lib/kubelet",
+        .cdi_dir = "/var/run/cdi",
+        .state_dir = "/var/lib/gpupool",
+        .limiter_dir = "/usr/lib/gpupool/limiter",
+        .health_port = 8081,
+    };
+    struct error err;
+
+    int result = read_settings(argc, argv, &settings, &err);
+    if (result == 0)
+        result = run(&settings, &err);
+    if (result < 0)
+        log_error("%s", err.message);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,13 @@
+/* Keeps this node's GPUNode in being, and its status true, with as few writes as it can. */
+#pragma once
+
+#include "agent/context.h"
+
+struct publisher;
+
+struct publisher *publisher_new(struct context *context);
+void publisher_free(struct publisher *publisher); /* accepts NULL */
+
+/* Call it only when the GPUNode's ledger has been applied. It wakes the agent when it wants to be
+ * called again. */
+void publisher_update(struct publisher *publisher, const struct strings *over_limit);

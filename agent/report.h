@@ -1,0 +1,17 @@
+/* What the GPUNode's status should say, and how soon. It does no I/O. */
+#pragma once
+
+#include "agent/devices/survey.h"
+
+/* A card that the status lists and the driver does not stays, with a problem, while the driver is
+ * unwell or the ledger books the card. Release the result with inventory_done. */
+struct inventory report_build(const struct survey *survey, const struct gpunode *gpunode,
+                              const struct strings *over_limit);
+
+enum urgency {
+    REPORT_NOTHING,
+    REPORT_WHEN_QUIET, /* only the generation is new, and no shrink waits for it */
+    REPORT_NOW
+};
+
+enum urgency report_urgency(const struct inventory *report, const struct gpunode *gpunode);

@@ -1,0 +1,73 @@
+#include "agent/slices.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "agent/record.h"
+#include "lib/base/file.h"
+#include "lib/slice/slice.h"
+
+/* Twice what the ledgers of the most cards take. Only pages that are written cost memory. */
+#define TMPFS_OPTIONS "mode=0700,size=16m,nr_inodes=1024"
+
+char *slices_path(const char *directory, const char *claim_uid)
+{
+    return xasprintf("%s/%s", directory, claim_uid);
+}
+
+static int ensure_tmpfs(const char *directory, const char *path, struct error *err)
+{
+    struct stat outer, inner;
+
+    if (file_make_directories(path, 0700, err) < 0)
+        return -err->code;
+    if (stat(directory, &outer) < 0 || stat(path, &inner) < 0)
+        return error_set(err, errno, "stat %s: %m", path);
+    if (outer.st_dev == inner.st_dev &&
+        mount("gpupool", path, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, TMPFS_OPTIONS) < 0)
+        return error_set(err, errno, "mount a tmpfs at %s: %m", path);
+    return 0;
+}
+
+int slices_write(const char *directory, const struct assignment *assignment, struct error *err)
+{
+    if (!record_uid_valid(assignment->claim_uid))
+        return error_set(err, EINVAL, "\"%s\" is not a UID", assignment->claim_uid);
+
+    size_t count = assignment->allocations.count;
+    auto_free struct slice_card *cards = xcalloc(count + 1, sizeof *cards);
+    for (size_t i = 0; i < count; i++) {
+        const struct allocation *allocation = &assignment->allocations.items[i];
+        text_copy(cards[i].uuid, sizeof cards[i].uuid, allocation->gpu);
+        cards[i].memory_request_mib = allocation->portion.memory_request_mib;
+        cards[i].memory_limit_mib = allocation->portion.memory_limit_mib;
+        cards[i].compute_request_percent = allocation->portion.compute_request;
+        cards[i].compute_limit_percent = allocation->portion.compute_limit;
+    }
+
+    auto_free char *path = slices_path(directory, assignment->claim_uid);
+    if (ensure_tmpfs(directory, path, err) < 0 || slice_write(path, cards, count, err) < 0)
+        return error_wrap(err, "set the limits of claim %s/%s", assignment->namespace,
+                          assignment->claim);
+    return 0;
+}
+
+int64_t slices_use_mib(const char *directory, const char *claim_uid, const char *gpu)
+{
+    auto_free char *path = slices_path(directory, claim_uid);
+    struct slice_usage usage;
+    struct error err;
+
+    if (!record_uid_valid(claim_uid) || access(path, F_OK) < 0)
+        return 0;
+    int result = slice_read_usage(path, gpu, &usage, &err);
+    return result < 0 ? result : (usage.memory_bytes + SLICE_MIB - 1) / SLICE_MIB;
+}
+
+int slices_remove(const char *path, struct error *err)
+{
+    /* EINVAL: a reboot has taken the mount. */
+    if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0 && errno != EINVAL && errno != ENOENT)
+        return error_set(err, errno, "unmount %s: %m", path);
+    return slice_remove(path, err);
+}

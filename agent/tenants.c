@@ -1,0 +1,295 @@
+#include "agent/tenants.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "agent/container.h"
+#include "agent/kubelet/cdi.h"
+#include "agent/limiter.h"
+#include "agent/slices.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+
+static int lock_state(struct tenants *tenants, struct error *err)
+{
+    const char *directory = tenants->settings->state_dir;
+
+    if (file_make_directories(directory, 0755, err) < 0)
+        return -err->code;
+    tenants->lock_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (tenants->lock_fd < 0)
+        return error_set(err, errno, "open %s: %m", directory);
+    if (flock(tenants->lock_fd, LOCK_EX | LOCK_NB) < 0)
+        return error_set(err, errno, "lock %s, which another agent may be using: %m", directory);
+    return 0;
+}
+
+static int read_boot_id(char **ret, struct error *err)
+{
+    auto_buffer struct buffer text = {0};
+    if (file_read("/proc/sys/kernel/random/boot_id", 64, &text, err) < 0)
+        return -err->code;
+    *ret = xstrndup(buffer_text(&text), strcspn(buffer_text(&text), "\n"));
+    return 0;
+}
+
+int tenants_new(const struct settings *settings, struct tenants **ret, struct error *err)
+{
+    struct tenants *tenants = xnew(struct tenants);
+    *tenants = (struct tenants){
+        .settings = settings,
+        .records_dir = xasprintf("%s/handles", settings->state_dir),
+        .slices_dir = xasprintf("%s/slices", settings->state_dir),
+        .limiters_dir = xasprintf("%s/limiter", settings->state_dir),
+        .lock_fd = -1,
+        .untidy = true,
+    };
+
+    if (lock_state(tenants, err) < 0 || read_boot_id(&tenants->boot_id, err) < 0 ||
+        limiter_version(settings->limiter_dir, &tenants->limiter, err) < 0 ||
+        file_make_directories(settings->cdi_dir, 0755, err) < 0 ||
+        file_make_directories(tenants->records_dir, 0700, err) < 0 ||
+        file_make_directories(tenants->slices_dir, 0700, err) < 0 ||
+        file_make_directories(tenants->limiters_dir, 0700, err) < 0 ||
+        records_load(tenants->records_dir, tenants->boot_id, &tenants->records, err) < 0) {
+        tenants_free(tenants);
+        return -err->code;
+    }
+    *ret = tenants;
+    return 0;
+}
+
+void tenants_free(struct tenants *tenants)
+{
+    if (!tenants)
+        return;
+    struct record *record;
+    map_foreach(record, cursor, &tenants->records)
+        record_free(record);
+    map_done(&tenants->records, NULL);
+    cleanup_fd(&tenants->lock_fd);
+    free(tenants->records_dir);
+    free(tenants->slices_dir);
+    free(tenants->limiters_dir);
+    free(tenants->boot_id);
+    free(tenants->limiter);
+    free(tenants);
+}
+
+static void observe_slice(const struct tenants *tenants, const struct assignment *assignment,
+                          struct observation *seen)
+{
+    vec_foreach(allocation, &assignment->allocations) {
+        if (guard_use_mib(seen, assignment->claim_uid, allocation->gpu) > 0)
+            continue;
+        int64_t mib = slices_use_mib(tenants->slices_dir, assignment->claim_uid, allocation->gpu);
+        if (mib > 0)
+            *vec_add(&seen->uses) = (struct use){assignment->claim_uid, allocation->gpu, mib};
+    }
+}
+
+struct observation tenants_observe(const struct tenants *tenants, const struct assignments *ledger,
+                                   const struct survey *survey)
+{
+    struct observation seen = {clock_monotonic_ms(), ledger, &tenants->records, survey, {0}};
+    const struct record *record;
+
+    map_foreach(record, cursor, &tenants->records)
+        vec_foreach(assignment, &record->assignments)
+            if (assignment->mode != MODE_PHYSICAL)
+                observe_slice(tenants, assignment, &seen);
+    return seen;
+}
+
+void observation_done(struct observation *seen)
+{
+    vec_done(&seen->uses);
+}
+
+bool tenants_is_running(const struct tenants *tenants, const char *handle_uid)
+{
+    const struct record *record = map_get(&tenants->records, handle_uid);
+    return record && !record->ended_ms;
+}
+
+static bool has_slices(const struct record *record)
+{
+    vec_foreach(assignment, &record->assignments)
+        if (assignment->mode != MODE_PHYSICAL)
+            return true;
+    return false;
+}
+
+/* A pod that is prepared again keeps what was settled the first time: its containers may be
+ * running, on an earlier limiter and with memory of their own. */
+static struct record *draft_record(const struct tenants *tenants, const struct observation *seen,
+                                   const struct record *handle)
+{
+    const struct record *earlier = map_get(&tenants->records, handle->uid);
+    struct record *record = record_new(handle->namespace, handle->name, handle->uid);
+
+    record_take_assignments(record, seen->ledger);
+    if (has_slices(record))
+        record->limiter =
+            xstrdup(earlier && earlier->limiter ? earlier->limiter : tenants->limiter);
+
+    vec_foreach(card, &seen->survey->cards) {
+        int64_t mib = earlier ? record_baseline_mib(earlier, card->gpu.uuid)
+                              : guard_unexplained_mib(seen, card);
+        if (mib > 0)
+            *vec_add(&record->baselines) = (struct baseline){xstrdup(card->gpu.uuid), mib};
+    }
+    return record;
+}
+
+static int collect_edits(const struct container_sources *sources, const struct record *record,
+                         json_t *all, struct error *err)
+{
+    vec_foreach(assignment, &record->assignments) {
+        json_t *edits;
+        if (container_edits(sources, assignment, &edits, err) < 0)
+            return -err->code;
+        json_object_set_new(all, assignment->claim_uid, edits);
+    }
+    return 0;
+}
+
+int tenants_admit(struct tenants *tenants, const struct observation *seen,
+                  const struct record *handle, struct error *err)
+{
+    const struct settings *settings = tenants->settings;
+    auto_cleanup(record_freep) struct record *draft = draft_record(tenants, seen, handle);
+    auto_free char *limiter_dir =
+        draft->limiter ? xasprintf("%s/%s", tenants->limiters_dir, draft->limiter) : NULL;
+    const struct container_sources sources = {settings->driver.host_root, seen->survey, limiter_dir,
+                                              tenants->slices_dir};
+
+    auto_json json_t *edits = json_build("{}");
+    if (collect_edits(&sources, draft, edits, err) < 0 ||
+        record_save(draft, tenants->records_dir, tenants->boot_id, err) < 0)
+        return -err->code;
+
+    struct record *record = take(draft);
+    record_free(map_put(&tenants->records, record->uid, record));
+
+    if (text_equal(record->limiter, tenants->limiter) &&
+        limiter_install(settings->limiter_dir, limiter_dir, err) < 0)
+        return -err->code;
+    vec_foreach(assignment, &record->assignments)
+        if (assignment->mode != MODE_PHYSICAL &&
+            slices_write(tenants->slices_dir, assignment, err) < 0)
+            return -err->code;
+    record->applied = true;
+    return cdi_write(settings->cdi_dir, record->uid, edits, err);
+}
+
+/* What such a write would have saved is found out again after a restart, so a full disk need not
+ * hold up the end of a pod or a change of its limits. */
+static void save_if_possible(const struct tenants *tenants, const struct record *record)
+{
+    struct error err;
+    if (record_save(record, tenants->records_dir, tenants->boot_id, &err) < 0)
+        log_warn("%s", err.message);
+}
+
+int tenants_end(struct tenants *tenants, const char *handle_uid, struct error *err)
+{
+    struct record *record = map_get(&tenants->records, handle_uid);
+    if (!record)
+        return 0;
+
+    if (cdi_remove(tenants->settings->cdi_dir, record->uid, err) < 0)
+        return -err->code;
+    if (!record->ended_ms) {
+        log_info("released %s/%s", record->namespace, record->name);
+        record->ended_ms = record->active_ms = clock_monotonic_ms();
+        save_if_possible(tenants, record);
+    }
+    return 0;
+}
+
+static bool has_same_cards(const struct assignment *a, const struct assignment *b)
+{
+    vec_foreach(allocation, &a->allocations)
+        if (!assignment_find(b, allocation->gpu))
+            return false;
+    return a->mode == b->mode && a->allocations.count == b->allocations.count;
+}
+
+/* Takes the amounts from `booked`, or with none the least that a slice can have. */
+static bool update_amounts(struct assignment *assignment, const struct assignment *booked)
+{
+    static const struct portion least = {.memory_request_mib = 1, .memory_limit_mib = 1};
+    bool changed = false;
+
+    vec_foreach(allocation, &assignment->allocations) {
+        const struct portion *wanted =
+            booked ? &assignment_find(booked, allocation->gpu)->portion : &least;
+        changed |= !portion_equal(&allocation->portion, wanted);
+        allocation->portion = *wanted;
+    }
+    return changed;
+}
+
+static void follow_record(struct tenants *tenants, struct record *record,
+                          const struct assignments *ledger)
+{
+    bool changed = false, failed = false;
+    struct error err;
+
+    if (record->assignments.count == 0) {
+        record_take_assignments(record, ledger);
+        changed = record->assignments.count > 0;
+    }
+
+    vec_foreach(assignment, &record->assignments) {
+        const struct assignment *booked = assignments_find(ledger, assignment->claim_uid);
+        /* A pod keeps its limits when the ledger is lost. A claim that has moved to other cards
+         * has left this record behind, and its slice is a newer record's. */
+        if (assignment->mode == MODE_PHYSICAL ||
+            (booked ? !has_same_cards(assignment, booked)
+                    : records_run_claim(&tenants->records, assignment->claim_uid)))
+            continue;
+
+        changed |= update_amounts(assignment, booked);
+        if ((changed || !record->applied) &&
+            slices_write(tenants->slices_dir, assignment, &err) < 0) {
+            log_error("%s", err.message);
+            failed = true;
+        }
+    }
+    record->applied = !failed;
+    if (changed)
+        save_if_possible(tenants, record);
+}
+
+void tenants_follow(struct tenants *tenants, const struct assignments *ledger)
+{
+    struct record *record;
+    map_foreach(record, cursor, &tenants->records)
+        follow_record(tenants, record, ledger);
+}
+
+static bool is_within_limits(const struct tenants *tenants, const struct assignment *assignment)
+{
+    const struct record *record;
+    map_foreach(record, cursor, &tenants->records)
+        if (!record->applied && assignments_find(&record->assignments, assignment->claim_uid))
+            return false;
+
+    vec_foreach(allocation, &assignment->allocations) {
+        int64_t mib = slices_use_mib(tenants->slices_dir, assignment->claim_uid, allocation->gpu);
+        if (mib < 0 || mib > allocation->portion.memory_limit_mib)
+            return false;
+    }
+    return true;
+}
+
+void tenants_over_limit(const struct tenants *tenants, const struct assignments *ledger,
+                        struct strings *claim_uids)
+{
+    vec_foreach(assignment, ledger)
+        if (assignment->shrunk_generation > 0 && !is_within_limits(tenants, assignment))
+            strings_add(claim_uids, assignment->claim_uid);
+}

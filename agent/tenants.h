@@ -1,0 +1,45 @@
+/* The pods that are prepared on this node, and all that is on its disk for them.
+ *
+ * A record is written before anything else of its pod, and whatever no record accounts for is swept
+ * away. So the agent may be killed at any step. */
+#pragma once
+
+#include "agent/guard.h"
+#include "agent/settings.h"
+
+struct tenants {
+    const struct settings *settings;
+    struct map records; /* by the handle's UID */
+    char *records_dir, *slices_dir, *limiters_dir;
+    char *boot_id, *limiter;
+    int lock_fd;
+    bool untidy; /* there may be files to sweep */
+};
+
+/* Fails if another agent has the state directory. */
+int tenants_new(const struct settings *settings, struct tenants **ret, struct error *err);
+void tenants_free(struct tenants *tenants); /* leaves the disk alone; accepts NULL */
+
+/* Valid until a record is next added or removed. */
+struct observation tenants_observe(const struct tenants *tenants, const struct assignments *ledger,
+                                   const struct survey *survey);
+void observation_done(struct observation *seen);
+#define auto_observation auto_cleanup(observation_done)
+
+/* Whether the handle has been admitted and has not ended. */
+bool tenants_is_running(const struct tenants *tenants, const char *handle_uid);
+
+/* Gives a handle what the ledger assigns to it. Idempotent. -ENOENT as from container_edits. */
+int tenants_admit(struct tenants *tenants, const struct observation *seen,
+                  const struct record *handle, struct error *err);
+
+/* No new container gets the handle's cards. Its record stays until they are free. Idempotent. */
+int tenants_end(struct tenants *tenants, const char *handle_uid, struct error *err);
+
+/* Puts the ledger's amounts in force in every slice, and cuts the limits of those that have neither
+ * a booking nor a pod. It logs what fails, and tries again when it is next called. */
+void tenants_follow(struct tenants *tenants, const struct assignments *ledger);
+
+/* Appends the UIDs of the claims that have shrunk and are not known to be within their limits. */
+void tenants_over_limit(const struct tenants *tenants, const struct assignments *ledger,
+                        struct strings *claim_uids);
