@@ -186,8 +186,8 @@ static int admit_new_pod(struct admission *admission)
     choose_scheduler(admission);
     rewrite_record(admission->pod, demand);
     rewrite_for_pool(admission->pod, demand);
-    return rewrite_add_handle(admission->pod, demand, admission->facts->handle,
-                              &admission->verdict->refusal);
+    rewrite_add_handle(admission->pod, demand, admission->facts->handle);
+    return 0;
 }
 
 /* Applying a pod's manifest again undoes our edits, which Kubernetes would refuse as a change. */

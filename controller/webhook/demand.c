@@ -198,6 +198,19 @@ static int check_not_inline(const struct demand *demand, const struct extras *ex
     return 0;
 }
 
+static int check_reference_is_free(const json_t *pod, struct error *err)
+{
+    const json_t *reference;
+
+    json_each(reference, json_at(pod, "spec.resourceClaims"))
+        if (text_equal(json_text_at(reference, "name"), HANDLE_REFERENCE) &&
+            !text_starts_with(json_text_at(reference, "resourceClaimName"), HANDLE_PREFIX))
+            return error_set(err, EEXIST,
+                             "spec.resourceClaims: a pod that asks for GPUs cannot use the "
+                             "name " HANDLE_REFERENCE " for a claim of its own; choose another");
+    return 0;
+}
+
 /* `path` is "", or that of `spec` and a dot. */
 static int check_disjoint(const json_t *spec, json_t *more, const char *path, struct error *err)
 {
@@ -278,6 +291,8 @@ int demand_read(const json_t *pod, const struct dialect_settings *settings, stru
     if ((settings->vendors && dialect_check_metadata(json_at(pod, "metadata"), err) < 0) ||
         read_extras(pod, &extras, err) < 0 || read_claim_name(pod, &ret->claim, err) < 0 ||
         find_consumers(ret, pod, &extras, settings, err) < 0)
+        return -err->code;
+    if (ret->consumers.count > 0 && check_reference_is_free(pod, err) < 0)
         return -err->code;
 
     ret->admitted_before = json_object_size(extras.recorded) > 0;

@@ -63,18 +63,12 @@ void rewrite_strip_handles(json_t *pod, struct strings *stripped)
         remove_named(json_at(item, "resources"), "claims", references);
 }
 
-int rewrite_add_handle(json_t *pod, const struct demand *demand, const char *handle,
-                       struct error *err)
+void rewrite_add_handle(json_t *pod, const struct demand *demand, const char *handle)
 {
     auto_json json_t *ours = json_build("{s:b}", HANDLE_REFERENCE, true);
     auto_json json_t *containers = demand_containers(pod);
     json_t *container;
 
-    if (find_named(json_at(pod, "spec.resourceClaims"), HANDLE_REFERENCE))
-        return error_set(
-            err, EEXIST,
-            "spec.resourceClaims: a pod that asks for GPUs cannot use the name " HANDLE_REFERENCE
-            " for a claim of its own; choose another");
     json_array_append_new(
         ensure(json_at(pod, "spec"), "resourceClaims", JSON_ARRAY),
         json_build("{s:s, s:s}", "name", HANDLE_REFERENCE, "resourceClaimName", handle));
@@ -86,7 +80,6 @@ int rewrite_add_handle(json_t *pod, const struct demand *demand, const char *han
         json_array_append_new(
             ensure(ensure(consumer->container, "resources", JSON_OBJECT), "claims", JSON_ARRAY),
             json_build("{s:s, s:s}", "name", HANDLE_REFERENCE, "request", consumer->name));
-    return 0;
 }
 
 void rewrite_record(json_t *pod, const struct demand *demand)

@@ -7,9 +7,8 @@
 /* Removes every reference to a handle, and lists the handles' names. */
 void rewrite_strip_handles(json_t *pod, struct strings *stripped);
 
-/* Fails if the pod uses HANDLE_REFERENCE for a claim of its own. Strip the handles first. */
-int rewrite_add_handle(json_t *pod, const struct demand *demand, const char *handle,
-                       struct error *err);
+/* Strip the handles first. */
+void rewrite_add_handle(json_t *pod, const struct demand *demand, const char *handle);
 
 /* Writes down which containers get what, in our annotations. */
 void rewrite_record(json_t *pod, const struct demand *demand);
