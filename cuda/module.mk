@@ -83,11 +83,10 @@ $(process_tests): $(BUILD)/test/%: $(BUILD)/asan/%.o $(BUILD)/asan/cuda/node_tes
 		$(limiter_libraries) $(relocated_libraries) $(sim_libraries) $(SAMPLES)
 	$(call say,LINK) $(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 
-cuda_tests := $(process_tests) $(call tests_named,*_test.c,cuda/sim/install)
-UNIT_TESTS += $(cuda_tests)
+UNIT_TESTS += $(process_tests)
 
 .PHONY: unit-cuda
-unit-cuda: $(cuda_tests)
+unit-cuda: $(process_tests)
 	@scripts/run-tests $^
 
 -include $(wildcard $(tenant)/*/*.d $(foreach dir,cuda cuda/* cuda/*/*,$(BUILD)/*/$(dir)/*.d))

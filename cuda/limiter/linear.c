@@ -136,3 +136,9 @@ CUresult cuMemAllocPitch(CUdeviceptr_v1 *dptr, unsigned *pPitch, unsigned WidthI
     (void)dptr, (void)pPitch, (void)WidthInBytes, (void)Height, (void)ElementSizeBytes;
     return refuse_32_bit_addresses(__func__);
 }
+
+/* It frees nothing of ours, but a version of a hooked call that had no hook would be refused. */
+CUresult cuMemFree(CUdeviceptr_v1 dptr)
+{
+    return DRIVER(cuMemFree)(dptr);
+}

@@ -19,16 +19,17 @@ int main(int argc, char **argv)
     sample_run_until_stopped();
 
     int count = sample_start();
+    CUdeviceptr memory;
+    sample_open(0);
+    MUST(cuMemAlloc(&memory, HELD_BYTES));
+
     for (int i = 0; i < count; i++) {
         struct gpu gpu = sample_open(i);
         sample_print(&gpu);
-        if (i > 0)
-            MUST(cuDevicePrimaryCtxRelease(gpu.device));
+        MUST(cuDevicePrimaryCtxRelease(gpu.device));
     }
-    sample_open(0);
 
-    CUdeviceptr memory;
-    MUST(cuMemAlloc(&memory, HELD_BYTES));
+    sample_open(0);
     for (;;) {
         for (int i = 0; i < FILLS_PER_BATCH; i++)
             MUST(cuMemsetD8Async(memory, 0, HELD_BYTES, NULL));
