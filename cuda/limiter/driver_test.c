@@ -112,6 +112,28 @@ TENANT_TEST(every_lookup_gives_the_hook_or_else_the_driver, knowing_the_hooks())
                       versions[i].export);
 }
 
+/* Its answer to every lookup is an address that it does not export. */
+static struct tenant on_a_newer_driver(void)
+{
+    node_shell(0, "rm slice/driver && mkdir slice/driver && "
+                  "echo 'static int newer; int cuGetProcAddress_v2(char *call, void **ret) "
+                  "{ *ret = &newer; return 0; }' | "
+                  "cc -shared -fPIC -x c -o slice/driver/libcuda.so.1 -");
+    return tenant_on_slice();
+}
+
+TENANT_TEST(an_unknown_version_is_refused_only_if_the_call_is_limited, on_a_newer_driver())
+{
+    void *address;
+    CUdriverProcAddressQueryResult status = CU_GET_PROC_ADDRESS_SUCCESS;
+    OK(CALL(cuGetProcAddress_v2)("cuMemAllocHost", &address, 99000, 0, &status));
+    EXPECT(address != NULL, true);
+    OK(CALL(cuGetProcAddress_v2)("cuMemAlloc", &address, 99000, 0, &status));
+    EXPECT(address, NULL);
+    EXPECT(status, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+    EXPECT(CALL(cuCtxSynchronize)(), CUDA_ERROR_NOT_FOUND);
+}
+
 TENANT_TEST(every_entry_point_is_exported, tenant_on_slice())
 {
     static const char *const names[] = {
@@ -135,6 +157,7 @@ int main(void)
         node_test(nvml_does_not_start_without_limits),
         node_test(a_refused_context_is_explained),
         node_test(every_lookup_gives_the_hook_or_else_the_driver),
+        node_test(an_unknown_version_is_refused_only_if_the_call_is_limited),
         node_test(every_entry_point_is_exported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -33,7 +33,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
         result = card_find(dev, &card);
     if (result == CUDA_SUCCESS)
         result = card_view(card, &view);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && bytes)
         *bytes = (size_t)view.total_bytes;
     return result;
 }

@@ -15,10 +15,10 @@ struct context {
 };
 
 struct device {
-    CUdevice ordinal;
     struct sim_seat seat;
     struct context primary;
     int primary_users;
+    CUdevice ordinal;
 };
 
 /* Takes the lock. Fails before cuInit, and in a process forked after it. */

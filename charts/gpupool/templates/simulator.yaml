@@ -61,13 +61,11 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             runAsUser: 0
-            allowPrivilegeEscalation: false
+            privileged: true # it makes device nodes, and a mount where the node's /run is noexec
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL], add: [MKNOD]}
-            seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: description, mountPath: /etc/gpupool-sim, readOnly: true}
-            - {name: nvidia, mountPath: /run/nvidia, mountPropagation: HostToContainer}
+            - {name: nvidia, mountPath: /run/nvidia, mountPropagation: Bidirectional}
             - {name: cdi, mountPath: /var/run/cdi}
       volumes:
         - name: description

@@ -1,6 +1,8 @@
 #include "cuda/sim/install/install.h"
 
+#include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
 #include "cuda/sim/install/layout.h"
@@ -58,6 +60,20 @@ static int ensure_file(const char *path, const void *bytes, size_t length, mode_
         memcmp(buffer_text(&present), bytes, length) == 0)
         return 0;
     return file_replace(path, bytes, length, mode, err);
+}
+
+/* Many hosts mount /run noexec, and no library loads from there. The GPU Operator mounts too. */
+static int prepare_new_root(const char *root, struct error *err)
+{
+    struct statvfs status;
+    if (file_make_directories(root, 0755, err) < 0)
+        return -err->code;
+    if (statvfs(root, &status) < 0)
+        return error_set(err, errno, "examine %s: %m", root);
+    if ((status.f_flag & ST_NOEXEC) &&
+        mount("gpupool-sim", root, "tmpfs", MS_NOSUID, "mode=755") < 0)
+        return error_set(err, errno, "mount a file system that allows libraries at %s: %m", root);
+    return 0;
 }
 
 static int ensure_directories(const struct installation *where, struct error *err)
@@ -161,8 +177,11 @@ int install_driver(const struct installation *where, const struct sim_node *node
     bool ours = root_is_ours(root);
     if (!ours && node->card_count == 0)
         return 0;
-    if ((!ours && check_root_is_unused(root, err) < 0) ||
-        check_specs_are_ours(where->cdi_dir, err) < 0 || ensure_root(where, node, err) < 0)
+    if (check_specs_are_ours(where->cdi_dir, err) < 0)
+        return -err->code;
+    if (!ours && (check_root_is_unused(root, err) < 0 || prepare_new_root(root, err) < 0))
+        return -err->code;
+    if (ensure_root(where, node, err) < 0)
         return -err->code;
 
     /* Whoever finds the spec finds all that it names, and whoever finds a link finds the spec. */
