@@ -1,0 +1,8 @@
+apiVersion: v2
+name: gpupool
+description: Makes a cluster's GPUs one pool, handed out in enforced slices or as whole cards
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.34.2-0"
+keywords: [gpu, cuda, dra, scheduling]

@@ -1,0 +1,169 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpunodes.gpupool.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: gpupool.io
+  scope: Cluster
+  names:
+    kind: GPUNode
+    listKind: GPUNodeList
+    plural: gpunodes
+    singular: gpunode
+    shortNames: [gnode]
+    categories: [gpu]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Pool, type: string, jsonPath: .spec.summary.pool}
+    - {name: GPUs, type: string, jsonPath: .spec.summary.gpus}
+    - {name: Physical, type: integer, jsonPath: .spec.summary.physical}
+    - {name: Virtual, type: integer, jsonPath: .spec.summary.virtual}
+    - {name: Free, type: integer, jsonPath: .spec.summary.free}
+    - {name: Memory, type: string, jsonPath: .spec.summary.memory}
+    - {name: Compute, type: string, jsonPath: .spec.summary.compute}
+    - {name: Claims, type: integer, jsonPath: .spec.summary.claims}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Driver, type: string, jsonPath: .status.driverVersion, priority: 1}
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A GPUNode is gpupool's own record of one node: in its spec the controller's ledger, in its
+          status the cards that the agent found. Administrators read it; nobody else writes it.
+        type: object
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            description: The ledger. A write here is what grants or releases a GPU.
+            type: object
+            properties:
+              writer: {type: string, description: "The controller that wrote this, which must hold the lease."}
+              gpus:
+                description: The mode of each card that carries a claim.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    uuid: {type: string, description: The card.}
+                    mode: {type: string, description: Virtual or Physical.}
+              assignments:
+                description: What each claim holds. Those of one grant stand side by side.
+                type: array
+                items:
+                  type: object
+                  required: [claimUID, namespace, claim, grant, mode, gpus]
+                  properties:
+                    claimUID: {type: string, maxLength: 36, description: The claim's UID.}
+                    namespace: {type: string, description: The claim's namespace.}
+                    claim: {type: string, description: The claim's name.}
+                    container: {type: string, description: The container of an inline claim.}
+                    pool: {type: string, description: The pool that granted it.}
+                    priority: {type: integer, description: The priority of its first pod.}
+                    boundAt: {type: string, format: date-time, description: When it was granted.}
+                    grant: {type: string, maxLength: 12, description: Shared by what was granted together.}
+                    parts: {type: integer, description: The number of assignments in the grant.}
+                    stage:
+                      description: >-
+                        When in its pod's life it runs: 0 throughout, 1 with the main containers, from 2
+                        up as one init container. A grant's stages count as their peak.
+                      type: integer
+                    mode: {type: string, enum: [Virtual, Physical], description: A slice or whole cards.}
+                    state:
+                      description: Bound, or Releasing while the last pods of a deleted claim end.
+                      type: string
+                    shrunkGeneration:
+                      description: The generation that the agent must reach before heldMiB is given back.
+                      type: integer
+                      format: int64
+                    gpus:
+                      description: The cards, in the order in which containers see them.
+                      type: array
+                      items:
+                        type: object
+                        required: [uuid]
+                        properties:
+                          uuid: {type: string, description: The card.}
+                          model: {type: string, description: The model that quotas count it under.}
+                          memoryRequestMiB: {type: integer, description: The guaranteed memory.}
+                          memoryLimitMiB: {type: integer, description: The most memory.}
+                          computeRequest: {type: integer, description: The guaranteed percent of its time.}
+                          computeLimit: {type: integer, description: The most percent of its time. Absent for none.}
+                          heldMiB: {type: integer, description: "The limit before a shrink, which is still booked."}
+                    handles:
+                      description: The ResourceClaims that may use it, one for each pod.
+                      type: array
+                      items:
+                        type: object
+                        required: [name, pod, podUID]
+                        properties:
+                          name: {type: string, description: The ResourceClaim.}
+                          pod: {type: string, description: Its pod.}
+                          podUID: {type: string, maxLength: 36, description: That pod's UID.}
+                          containers: {type: array, items: {type: string}, description: The containers that get the GPUs.}
+              summary:
+                description: The columns of kubectl get. They are for people; programs read the other fields.
+                type: object
+                properties:
+                  pool: {type: string, description: The pool that the node is in.}
+                  gpus: {type: string, description: The number of cards of each model.}
+                  physical: {type: integer, description: Cards that one claim has to itself.}
+                  virtual: {type: integer, description: Cards that carry slices.}
+                  free: {type: integer, description: Cards that are healthy and carry nothing.}
+                  memory: {type: string, description: Booked/total.}
+                  compute: {type: string, description: Booked/total.}
+                  claims: {type: integer, description: The number of assignments.}
+          status:
+            description: Written by the node's agent.
+            type: object
+            properties:
+              gpus:
+                description: The node's cards.
+                type: array
+                maxItems: 256
+                items:
+                  type: object
+                  required: [uuid]
+                  properties:
+                    uuid: {type: string, maxLength: 128, description: The name that stays with the card.}
+                    index: {type: integer, description: "Its place on the node, which a reboot can change."}
+                    model: {type: string, maxLength: 128, description: As the driver names it.}
+                    busID: {type: string, maxLength: 64, description: Its PCI address.}
+                    computeCapability: {type: string, maxLength: 32, description: Such as 9.0.}
+                    memoryMiB: {type: integer, description: All of its memory.}
+                    reservedMiB: {type: integer, description: "What the driver keeps, which is not handed out."}
+                    healthy: {type: boolean, description: Whether it takes new work.}
+                    problem: {type: string, description: Why it does not.}
+              driverVersion: {type: string, maxLength: 128, description: The version of the GPU driver.}
+              agentVersion: {type: string, maxLength: 128, description: The version of the agent.}
+              overLimit:
+                description: The UIDs of claims that still use more memory than their new limit.
+                type: array
+                items: {type: string}
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+                format: int64
+              conditions:
+                description: Ready says whether the agent can reach the driver.
+                type: array
+                maxItems: 16
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string, maxLength: 64, description: What the condition is about.}
+                    status: {type: string, enum: ["True", "False", Unknown], description: Whether it holds.}
+                    reason: {type: string, maxLength: 64, description: "The cause, as one word for programs."}
+                    message: {type: string, description: "The cause, for people."}
+                    lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}

@@ -1,0 +1,158 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpupools.gpupool.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: gpupool.io
+  scope: Cluster
+  names:
+    kind: GPUPool
+    listKind: GPUPoolList
+    plural: gpupools
+    singular: gpupool
+    shortNames: [gpool]
+    categories: [gpu]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Nodes, type: integer, jsonPath: .status.nodes}
+    - {name: GPUs, type: integer, jsonPath: .status.gpus.total}
+    - {name: Physical, type: integer, jsonPath: .status.gpus.physical}
+    - {name: Virtual, type: integer, jsonPath: .status.gpus.virtual}
+    - {name: Free, type: integer, jsonPath: .status.gpus.free}
+    - {name: Memory, type: string, jsonPath: .status.summary.memory}
+    - {name: Compute, type: string, jsonPath: .status.summary.compute}
+    - {name: Pending, type: integer, jsonPath: .status.claims.pending}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A GPUPool offers the GPUs of some nodes to some namespaces. Editing or deleting it changes
+          no bound claim.
+        type: object
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            description: Which GPUs, for whom, and how they are handed out.
+            type: object
+            properties:
+              nodeSelector:
+                description: >-
+                  The nodes whose GPUs are in the pool. Absent or empty, it is all of them. A node that
+                  two pools match stays with the older.
+                type: object
+                x-kubernetes-map-type: atomic
+                properties: &label-selector
+                  matchLabels:
+                    description: Labels that must all be there, with these values.
+                    type: object
+                    maxProperties: 64
+                    additionalProperties: {type: string, maxLength: 63}
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      required: [key, operator]
+                      x-kubernetes-validations:
+                      - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                      properties:
+                        key: {type: string, minLength: 1, maxLength: 317, description: The label.}
+                        operator:
+                          description: How the label relates to the values.
+                          type: string
+                          enum: [In, NotIn, Exists, DoesNotExist]
+                        values:
+                          description: For In and NotIn.
+                          type: array
+                          maxItems: 1024
+                          items: {type: string, maxLength: 63}
+              namespaceSelector:
+                description: The namespaces that may use the pool. Absent or empty, it is all of them.
+                type: object
+                x-kubernetes-map-type: atomic
+                properties: *label-selector
+              mode:
+                description: >-
+                  The claims that the pool takes: Physical, Virtual, or Auto, the default, in which an
+                  empty card takes the mode of its first claim.
+                type: string
+                enum: [Auto, Physical, Virtual]
+              placement:
+                description: Pack, the default, fills the fullest card that fits. Spread takes the emptiest.
+                type: string
+                enum: [Pack, Spread]
+              maxClaimsPerGPU:
+                description: The most claims that share one card. Absent, it is 100.
+                type: integer
+                minimum: 1
+                maximum: 100
+          status:
+            description: Written by the controller.
+            type: object
+            properties:
+              nodes: {type: integer, description: The nodes in the pool.}
+              gpus:
+                description: The pool's cards.
+                type: object
+                properties:
+                  total: {type: integer, description: All of them.}
+                  healthy: {type: integer, description: Those that can take new work.}
+                  physical: {type: integer, description: Those that one claim has to itself.}
+                  virtual: {type: integer, description: Those that carry slices.}
+                  free: {type: integer, description: Those that are healthy and carry nothing.}
+              capacity:
+                description: What the cards have in all.
+                type: object
+                properties:
+                  memory: {type: string, description: GPU memory.}
+                  compute: {type: integer, description: "Compute, at 100 for each card."}
+              allocated:
+                description: What is booked, as memory limits and compute requests. A Physical card counts whole.
+                type: object
+                properties:
+                  memory: {type: string, description: GPU memory.}
+                  compute: {type: integer, description: "Compute, at 100 for each card."}
+              claims:
+                description: The pool's claims.
+                type: object
+                properties:
+                  bound: {type: integer, description: Those that hold its cards.}
+                  pending: {type: integer, description: Those that wait and could use it.}
+              summary:
+                description: The columns of kubectl get. They are for people; programs read the other fields.
+                type: object
+                properties:
+                  memory: {type: string, description: Booked/total.}
+                  compute: {type: string, description: Booked/total.}
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+                format: int64
+              conditions:
+                description: Ready says whether the pool has a healthy card; Complete names the nodes that were left out.
+                type: array
+                maxItems: 16
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string, maxLength: 64, description: What the condition is about.}
+                    status: {type: string, enum: ["True", "False", Unknown], description: Whether it holds.}
+                    reason: {type: string, maxLength: 64, description: "The cause, as one word for programs."}
+                    message: {type: string, description: "The cause, for people."}
+                    lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}

@@ -1,0 +1,19 @@
+{{- define "gpupool.labels" -}}
+app.kubernetes.io/name: gpupool
+app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
+{{- end }}
+
+{{/* Takes root (the context), image (its values) and name (their path, for the message). */}}
+{{- define "gpupool.image" -}}
+{{- if not .image.repository }}
+{{- fail (printf "%s.repository is not set. Run `make push REGISTRY=HOST/PATH`, which uploads the images and prints the helm command to use." .name) }}
+{{- end }}
+{{- printf "%s:%s" .image.repository (.image.tag | default .root.Values.image.tag | default .root.Chart.AppVersion) }}
+{{- end }}
+
+{{- define "gpupool.controllerUser" -}}
+system:serviceaccount:{{ .Release.Namespace }}:gpupool-controller
+{{- end }}

@@ -1,0 +1,74 @@
+image:
+  # Required. `make push REGISTRY=HOST/PATH` uploads the images and prints what to set here.
+  repository: ""
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# debug, info, warn or error.
+logLevel: info
+
+# The GPUPool named "default". The controller creates it when it starts and finds no pool at all;
+# after that it is yours to edit or delete, and an upgrade leaves it alone.
+defaultPool:
+  enabled: true
+  spec: {}
+
+# Other vendors' GPU requests. Translation is always on in namespaces that are labelled
+# gpupool.io/translate=enabled.
+translate:
+  allNamespaces: false
+  # The unit of aliyun.com/gpu-mem: GiB or MiB.
+  alibabaMemoryUnit: GiB
+  # Of volcano, kai-scheduler and hami-scheduler, those that still run in this cluster. A translated
+  # pod that names one of the others goes to the default scheduler.
+  keepSchedulers: []
+
+webhook:
+  # Schedulers besides the default one that know DRA. A GPU pod that names another gets a warning.
+  draSchedulers: []
+
+controller:
+  # One leads; all serve the webhook.
+  replicas: 2
+  # How long the scheduler may leave a pod unbound before its GPUs are sought on another node.
+  bindTimeoutSeconds: 60
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: system-cluster-critical
+
+agent:
+  # Where the node has its GPU driver. Empty: try /run/nvidia/driver (GPU Operator),
+  # /home/kubernetes/bin/nvidia (GKE) and / (host packages).
+  driverRoot: ""
+  kubeletDir: /var/lib/kubelet
+  cdiDir: /var/run/cdi
+  stateDir: /var/lib/gpupool
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  nodeSelector: {}
+  # Besides nvidia.com/gpu, which is always tolerated.
+  tolerations: []
+  priorityClassName: system-node-critical
+
+# A simulated GPU driver, for trying gpupool on nodes that have no GPU.
+simulator:
+  enabled: false
+  image:
+    repository: ""
+    tag: ""
+  # The cards of each named node, such as
+  #   gpu-1: {model: SIM-80GB, count: 4, memoryMiB: 81920, nvlinks: [[0, 1], [2, 3]]}
+  nodes: {}
+  # The cards of every other node.
+  default: {model: SIM-32GB, count: 2, memoryMiB: 32768}
+  resources:
+    requests: {cpu: 1m, memory: 8Mi}
+    limits: {memory: 64Mi}
+  nodeSelector: {}
+  tolerations: []
