@@ -96,17 +96,38 @@ static int handle(const struct program *program, int option, const char *word, s
     }
 }
 
-int flags_parse(const struct program *program, int argc, char **argv, struct error *err)
+/* getopt accepts any prefix that is unique, which the next release's new flag would break. */
+static bool is_abbreviated(const char *word, const struct option *option)
+{
+    return text_starts_with(word, "--") && strcspn(word + 2, "=") != strlen(option->name);
+}
+
+/* Stops at the first --help or --version, or else acts on every flag if `apply` is set. */
+static int scan(const struct program *program, int argc, char **argv, bool apply, struct error *err)
 {
     auto_free struct option *options = make_options(program);
 
     optind = 0; /* makes getopt start afresh */
-    for (int at = 1, option; (option = getopt_long(argc, argv, "+:h", options, NULL)) >= 0;
-         at = optind) {
-        int result = handle(program, option, argv[at], err);
+    for (int at = 1, index = 0, option;
+         (option = getopt_long(argc, argv, "+:h", options, &index)) >= 0; at = optind) {
+        if (option >= OPTION_HELP && is_abbreviated(argv[at], &options[index]))
+            option = '?';
+        int result =
+            apply || option < OPTION_LOG_LEVEL ? handle(program, option, argv[at], err) : 0;
         if (result != 0)
             return result;
     }
+    return 0;
+}
+
+int flags_parse(const struct program *program, int argc, char **argv, struct error *err)
+{
+    /* The help shows the defaults, so it must come before any of them is replaced. */
+    int result = scan(program, argc, argv, false, err);
+    if (result == 0)
+        result = scan(program, argc, argv, true, err);
+    if (result != 0)
+        return result;
     if (optind < argc)
         return error_set(err, EINVAL, "unexpected argument \"%s\"; see --help", argv[optind]);
     return 0;

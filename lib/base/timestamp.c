@@ -5,15 +5,24 @@
 #include <stdio.h>
 #include <time.h>
 
+/* From 0 to 999, before the epoch too. */
+static int fraction_ms(int64_t wall_ms)
+{
+    return (int)((wall_ms % 1000 + 1000) % 1000);
+}
+
 static struct timestamp format(int64_t wall_ms, const char *fraction)
 {
     struct timestamp stamp;
-    time_t seconds = wall_ms / 1000;
+    time_t seconds = wall_ms / 1000 - (wall_ms % 1000 < 0);
     struct tm fields = {0};
+    char rest[16];
 
     gmtime_r(&seconds, &fields);
-    size_t length = strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S", &fields);
-    (void)snprintf(stamp.text + length, sizeof stamp.text - length, "%sZ", fraction);
+    strftime(rest, sizeof rest, "%m-%dT%H:%M:%S", &fields);
+    /* strftime would not pad the year of Go's zero time, 0001. */
+    (void)snprintf(stamp.text, sizeof stamp.text, "%04d-%s%.7sZ", fields.tm_year + 1900, rest,
+                   fraction);
     return stamp;
 }
 
@@ -26,7 +35,7 @@ struct timestamp timestamp_micro(int64_t wall_ms)
 {
     char fraction[16];
 
-    (void)snprintf(fraction, sizeof fraction, ".%03d000", (int)(wall_ms % 1000));
+    (void)snprintf(fraction, sizeof fraction, ".%03d000", fraction_ms(wall_ms));
     return format(wall_ms, fraction);
 }
 
@@ -38,12 +47,15 @@ int timestamp_parse(const char *text, int64_t *ret_wall_ms)
     const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
     if (!rest)
         return -EINVAL;
-    if (*rest == '.')
+    if (*rest == '.' && isdigit((unsigned char)rest[1]))
         for (int64_t weight = 100; isdigit((unsigned char)*++rest); weight /= 10)
             ms += weight * (*rest - '0');
     rest = strptime(rest, "%z", &zone);
-    if (!rest || *rest)
+
+    int day = fields.tm_mday;
+    time_t seconds = timegm(&fields); /* moves a day that its month lacks into the next */
+    if (!rest || *rest || fields.tm_mday != day)
         return -EINVAL;
-    *ret_wall_ms = (timegm(&fields) - zone.tm_gmtoff) * 1000 + ms;
+    *ret_wall_ms = (seconds - zone.tm_gmtoff) * 1000 + ms;
     return 0;
 }

@@ -9,9 +9,10 @@ void *vec_grow(void *items, size_t count, size_t size)
     return items;
 }
 
-void vec_close_gap(void *items, size_t count, size_t size, size_t index)
+size_t vec_close_gap(void *items, size_t count, size_t size, size_t index)
 {
     char *gap = (char *)items + index * size;
 
     memmove(gap, gap + size, (count - index - 1) * size);
+    return count - 1;
 }

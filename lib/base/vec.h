@@ -18,7 +18,7 @@
 
 /* Removes one item and keeps the order of the rest. */
 #define vec_remove(vec, index) \
-    vec_close_gap((vec)->items, (vec)->count--, sizeof(*(vec)->items), index)
+    ((vec)->count = vec_close_gap((vec)->items, (vec)->count, sizeof(*(vec)->items), index))
 
 #define vec_sort(vec, compare) \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
@@ -33,4 +33,4 @@
 
 /* For the macros above. */
 void *vec_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
-void vec_close_gap(void *items, size_t count, size_t size, size_t index);
+size_t vec_close_gap(void *items, size_t count, size_t size, size_t index);
