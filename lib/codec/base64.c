@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <openssl/evp.h>
 
+static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 char *base64_encode(const void *bytes, size_t length)
 {
     char *text = xcheck(length < INT_MAX / 2 ? calloc(length / 3 + 2, 4) : NULL);
@@ -21,8 +23,8 @@ int base64_decode(const char *text, struct buffer *out)
         if (!isspace((unsigned char)*at))
             buffer_append(&packed, at, 1);
 
-    /* OpenSSL reads padding as zeroes, wherever it stands. */
-    const char *digits = buffer_text(&packed), *padding = strchrnul(digits, '=');
+    /* OpenSSL reads padding as zeroes wherever it stands, and ignores dashes at the end. */
+    const char *digits = buffer_text(&packed), *padding = digits + strspn(digits, alphabet);
     if (!text || packed.length > INT_MAX || strlen(padding) > 2 || padding[strspn(padding, "=")])
         return -EINVAL;
 

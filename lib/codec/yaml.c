@@ -8,11 +8,14 @@
 
 #define MAX_DEPTH 64
 #define MAX_VALUES 200000
+#define BYTES_PER_VALUE 256 /* a long string counts as several values */
 #define MAX_FILE_BYTES (16 << 20)
 
+/* Its size and height are kept so that aliases cannot take a small text past the bounds. */
 struct anchor {
     json_t *value;
-    size_t size; /* in values, so that aliases cannot multiply a small text without bound */
+    size_t size; /* in values */
+    int height;
 };
 
 struct reader {
@@ -20,6 +23,7 @@ struct reader {
     yaml_event_t event; /* the current one */
     struct map anchors;
     size_t values;
+    int deepest; /* within the value that is being read */
     struct error *err;
 };
 
@@ -31,15 +35,27 @@ static int refuse(struct reader *reader, const char *problem, const char *subjec
                      problem, subject);
 }
 
+static int check_scalar(struct reader *reader)
+{
+    const yaml_event_t *event = &reader->event;
+
+    if (memchr(event->data.scalar.value, '\0', event->data.scalar.length))
+        return refuse(reader, "a string holds a NUL", "");
+    return 0;
+}
+
 static int advance(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
 
     yaml_event_delete(&reader->event);
     if (yaml_parser_parse(&reader->parser, &reader->event))
-        return 0;
-    return error_set(reader->err, EBADMSG, "line %zu: %s", parser->problem_mark.line + 1,
-                     parser->problem ? parser->problem : "not valid YAML");
+        return reader->event.type == YAML_SCALAR_EVENT ? check_scalar(reader) : 0;
+
+    const char *problem = parser->problem ? parser->problem : "not valid YAML";
+    if (parser->error == YAML_READER_ERROR) /* which knows nothing of lines */
+        return error_set(reader->err, EBADMSG, "byte %zu: %s", parser->problem_offset + 1, problem);
+    return error_set(reader->err, EBADMSG, "line %zu: %s", parser->problem_mark.line + 1, problem);
 }
 
 static bool is_one_of(const char *text, const char *a, const char *b, const char *c)
@@ -97,27 +113,35 @@ static int merge(struct reader *reader, json_t *object, json_t *from)
 
 static int read_mapping(struct reader *reader, int depth, json_t *object)
 {
+    auto_json json_t *merged = NULL;
+
     while (advance(reader) == 0) {
-        if (reader->event.type == YAML_MAPPING_END_EVENT) {
-            auto_json json_t *merged = json_incref(json_object_get(object, "<<"));
-            json_object_del(object, "<<");
+        if (reader->event.type == YAML_MAPPING_END_EVENT)
             return merged ? merge(reader, object, merged) : 0;
-        }
         if (reader->event.type != YAML_SCALAR_EVENT)
             return refuse(reader, "a key must be a plain value", "");
 
         auto_free char *key = xstrdup((const char *)reader->event.data.scalar.value);
+        bool merging = text_equal(key, "<<") && reader->event.data.scalar.plain_implicit;
         json_t *value = NULL;
-        if (json_object_get(object, key))
+        reader->values += strlen(key) / BYTES_PER_VALUE;
+        if (merging ? merged : json_object_get(object, key))
             return refuse(reader, "this key is given twice: ", key);
-        if (advance(reader) < 0 || read_value(reader, depth + 1, &value) < 0)
+        if (advance(reader) < 0 || read_value(reader, depth + 1, merging ? &merged : &value) < 0)
             break;
-        json_object_set_new(object, key, value);
+        if (!merging)
+            json_object_set_new(object, key, value);
     }
     return -EBADMSG;
 }
 
-static int read_alias(struct reader *reader, json_t **ret)
+static void reach(struct reader *reader, int depth)
+{
+    if (depth > reader->deepest)
+        reader->deepest = depth;
+}
+
+static int read_alias(struct reader *reader, int depth, json_t **ret)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
     const struct anchor *anchor = map_get(&reader->anchors, name);
@@ -125,8 +149,9 @@ static int read_alias(struct reader *reader, json_t **ret)
     if (!anchor)
         return refuse(reader, "no anchor is named ", name);
     reader->values += anchor->size;
-    if (reader->values > MAX_VALUES)
-        return refuse(reader, "aliases make the document too large", "");
+    reach(reader, depth + anchor->height);
+    if (reader->values > MAX_VALUES || reader->deepest > MAX_DEPTH)
+        return refuse(reader, "aliases make the document too deep or too large", "");
     *ret = json_incref(anchor->value);
     return 0;
 }
@@ -142,6 +167,7 @@ static int read_value(struct reader *reader, int depth, json_t **ret)
 {
     const yaml_event_t *event = &reader->event;
     size_t values_before = reader->values++;
+    int deepest_before = reader->deepest;
     auto_json json_t *value = NULL;
     auto_free char *name = NULL;
     int result = 0;
@@ -149,11 +175,13 @@ static int read_value(struct reader *reader, int depth, json_t **ret)
     if (depth > MAX_DEPTH || reader->values > MAX_VALUES)
         return refuse(reader, "the document is too deep or too large", "");
     if (event->type == YAML_ALIAS_EVENT)
-        return read_alias(reader, ret);
+        return read_alias(reader, depth, ret);
 
+    reader->deepest = depth;
     if (event->type == YAML_SCALAR_EVENT) {
         name = xstrdup((const char *)event->data.scalar.anchor);
         value = from_scalar(event);
+        reader->values += event->data.scalar.length / BYTES_PER_VALUE;
     } else if (event->type == YAML_SEQUENCE_START_EVENT) {
         name = xstrdup((const char *)event->data.sequence_start.anchor);
         value = json_array();
@@ -168,9 +196,11 @@ static int read_value(struct reader *reader, int depth, json_t **ret)
 
     if (name) {
         struct anchor *anchor = xnew(struct anchor);
-        *anchor = (struct anchor){json_incref(value), reader->values - values_before};
+        *anchor = (struct anchor){json_incref(value), reader->values - values_before,
+                                  reader->deepest - depth};
         free_anchor(map_put(&reader->anchors, name, anchor));
     }
+    reach(reader, deepest_before);
     *ret = take(value);
     return 0;
 }
