@@ -1,6 +1,8 @@
 #include "lib/base/file.h"
 #include "lib/kube/relay_testing.h"
 
+#define BURST 16
+
 static const struct kube_resource pods = {"v1", "pods"}, accounts = {"v1", "serviceaccounts"};
 
 static int status_of(struct kube *kube, struct kube_request request)
@@ -205,6 +207,77 @@ TEST(a_disruption_budget_comes_back_to_the_caller)
     assert_contains(answer.message, "disruption budget");
 }
 
+static const struct kube_resource levels = {"flowcontrol.apiserver.k8s.io/v1",
+                                            "prioritylevelconfigurations"};
+static const struct kube_resource schemas = {"flowcontrol.apiserver.k8s.io/v1", "flowschemas"};
+
+/* Has the server take one request at a time from the service account "throttled". */
+static int start_throttling(void **state)
+{
+    (void)state;
+    cluster_do((struct kube_request){.verb = KUBE_CREATE, .resource = &levels},
+               "metadata: {name: %s}\n"
+               "spec: {type: Limited, limited: {nominalConcurrencyShares: 0,\n"
+               "  borrowingLimitPercent: 0, limitResponse: {type: Reject}}}",
+               cluster.namespace);
+    cluster_do((struct kube_request){.verb = KUBE_CREATE, .resource = &schemas},
+               "metadata: {name: &ours %s}\n"
+               "spec: {priorityLevelConfiguration: {name: *ours}, rules: [{\n"
+               "  subjects: [{kind: ServiceAccount,\n"
+               "    serviceAccount: {name: throttled, namespace: *ours}}],\n"
+               "  resourceRules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*'],\n"
+               "    namespaces: [*ours]}]}]}",
+               cluster.namespace);
+    return 0;
+}
+
+static int stop_throttling(void **state)
+{
+    (void)state;
+    status_of(cluster.kube, (struct kube_request){.verb = KUBE_DELETE,
+                                                  .resource = &schemas,
+                                                  .name = cluster.namespace});
+    status_of(
+        cluster.kube,
+        (struct kube_request){.verb = KUBE_DELETE, .resource = &levels, .name = cluster.namespace});
+    return 0;
+}
+
+/* Sends many reads at once, and returns how many of them end with this status. */
+static size_t burst(struct kube *kube, int64_t timeout_ms, int status)
+{
+    static struct answer answers[BURST];
+    struct kube_request request = any_read();
+    size_t count = 0;
+
+    request.timeout_ms = timeout_ms;
+    for (size_t i = 0; i < BURST; i++)
+        kube_send(kube, &request, answer_keep, &answers[i]);
+    for (size_t i = 0; i < BURST; i++) {
+        run_until(answers[i].calls > 0);
+        count += answers[i].status == status;
+        answer_done(&answers[i]);
+    }
+    return count;
+}
+
+TEST(a_throttled_call_waits_if_its_timeout_allows)
+{
+    static const struct kube_resource bindings = {"rbac.authorization.k8s.io/v1", "rolebindings"};
+    auto_free char *token = new_account("throttled");
+    struct kube *kube = cluster_connect(cluster_entry(), json_build("{ss}", "token", token));
+
+    cluster_do(request_for(KUBE_CREATE, &bindings, NULL),
+               "{metadata: {name: throttled}, roleRef: {kind: ClusterRole, name: view},\n"
+               " subjects: [{kind: ServiceAccount, name: throttled}]}");
+    run_until(status_of(kube, any_read()) == 200);
+
+    /* 900 ms is less than any Retry-After. */
+    run_until(burst(kube, 900, 429) >= BURST / 2);
+    assert_int_equal(burst(kube, 600000, 200), BURST);
+    kube_free(kube);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -216,6 +289,8 @@ int main(void)
         cmocka_unit_test(the_server_must_prove_who_it_is),
         cmocka_unit_test(a_rotated_token_is_read_on_the_first_401),
         cmocka_unit_test(a_disruption_budget_comes_back_to_the_caller),
+        cmocka_unit_test_setup_teardown(a_throttled_call_waits_if_its_timeout_allows,
+                                        start_throttling, stop_throttling),
     };
 
     return cmocka_run_group_tests(tests, cluster_setup, cluster_teardown);

@@ -70,7 +70,6 @@ void answer_keep(const struct kube_reply *reply, void *data)
 
     answer->calls++;
     answer->status = reply->status;
-    answer->retry_after_ms = reply->retry_after_ms;
     answer->body = json_incref(reply->body);
     text_copy(answer->message, sizeof answer->message, reply->message);
 }

@@ -30,7 +30,6 @@ void cluster_turn(int64_t give_up_ms, const char *awaited);
 /* A reply that outlives its callback. Pass `answer_keep` and an empty answer to kube_send. */
 struct answer {
     int calls, status;
-    int64_t retry_after_ms;
     json_t *body;
     char message[512];
 };
