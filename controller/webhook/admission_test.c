@@ -9,7 +9,8 @@
 #define ASKS(name, limits) "{name: " name ", resources: {limits: {" limits "}}}"
 #define ONE(limits) "containers: [" ASKS("a", limits) "]"
 #define PRIVILEGED(limits) \
-    "containers: [{name: a, securityContext: {privileged: true}, resources: {limits: {" limits "}}}]"
+    "containers: [{name: a, securityContext: {privileged: true}," \
+    " resources: {limits: {" limits "}}}]"
 #define SLICE "gpupool.io/memory: 1Gi"
 #define TWO_PLAIN "containers: [{name: a}, {name: b}]"
 #define NAMED "labels: {gpupool.io/claim: notebook}"
@@ -37,7 +38,8 @@ static const struct admitted {
      ONE("gpupool.io/compute: '5'"), "a", "{a: {limits: {memory: 25%, compute: 5}}}"},
     {"alone it is for the first container", SPEC("{}"), TWO_PLAIN, "a", "{a: {}}"},
     {"a blank one asks for nothing", SPEC(""), TWO_PLAIN, "", NULL},
-    {"a copy keeps its request", RECORDED("{\"b\":{\"count\":2}}"), TWO_PLAIN, "b", "{b: {count: 2}}"},
+    {"a copy keeps its request", RECORDED("{\"b\":{\"count\":2}}"), TWO_PLAIN,
+     "b", "{b: {count: 2}}"},
     {"resources outrank the record", RECORDED("{\"a\":{\"count\":2}}"), ONE(SLICE),
      "a", "{a: {limits: {memory: 1Gi}}}"},
     {"and so does an edited annotation",

@@ -2,6 +2,7 @@
 
 #include "lib/codec/base64.h"
 #include "lib/codec/json_diff.h"
+#include "lib/codec/json_lossy.h"
 
 /* Anyone in the cluster can post to us, and "{}," grows some seventy times when it is parsed. */
 #define MAX_VALUES 250000
@@ -28,7 +29,7 @@ int review_parse(const char *bytes, size_t length, json_t **ret, struct error *e
 
     if (has_too_many_values(bytes, length))
         return error_set(err, E2BIG, "the review holds more than %d values", MAX_VALUES);
-    if (json_parse(bytes, length, &review, err) < 0)
+    if (json_parse_lossy(bytes, length, &review, err) < 0)
         return error_wrap(err, "the review is not JSON");
     if (!json_text_at(review, "request.uid") || !json_is_object(json_at(review, "request.object")))
         return error_set(err, EBADMSG, "the review lacks request.uid or request.object");

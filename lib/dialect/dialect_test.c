@@ -71,7 +71,8 @@ static const struct row native[] = {
     {"gpupool.io/memory: 4k", NULL,
      "refused: gpupool.io/memory: 4k means bytes, and the least is 1Mi; write 4000Mi"},
     {"gpupool.io/memory: 500m", NULL, "refused: gpupool.io/memory: 500m is a fraction of a byte"},
-    {"gpupool.io/memory: '0'", NULL, "refused: gpupool.io/memory: 0 is not a size from 1Mi to 16Ti"},
+    {"gpupool.io/memory: '0'", NULL,
+     "refused: gpupool.io/memory: 0 is not a size from 1Mi to 16Ti"},
     {"gpupool.io/memory: -1Gi", NULL, "refused: gpupool.io/memory: -1Gi is not a size"},
     {"gpupool.io/memory: 9Ei", NULL, "refused: gpupool.io/memory: 9Ei is not a size"},
     {"gpupool.io/compute: '101'", NULL,
@@ -106,10 +107,13 @@ static const struct row alibaba[] = {
      "refused: aliyun.com/gpu-mem counts GiB and takes no unit: for 10G write 10"},
     {"aliyun.com/gpu-mem: 3000Mi", NULL,
      "refused: aliyun.com/gpu-mem counts GiB and takes no unit: for 3000Mi write 3"},
-    {"aliyun.com/gpu-mem: 1500m", NULL, "refused: aliyun.com/gpu-mem: 1500m is not a whole number of GiB"},
+    {"aliyun.com/gpu-mem: 1500m", NULL,
+     "refused: aliyun.com/gpu-mem: 1500m is not a whole number of GiB"},
     {"aliyun.com/gpu-mem: '8', aliyun.com/gpu-core.percentage: '60'", ALIBABA_CARDS(2),
-     "refused: aliyun.com/gpu-core.percentage is percent of one card, and cannot go with the label"},
-    {"aliyun.com/gpu-mem: '8'", ALIBABA_CARDS(0), "refused: label aliyun.com/gpu-count: \"0\" is not"},
+     "refused: aliyun.com/gpu-core.percentage is percent of one card, and cannot go "
+     "with the label"},
+    {"aliyun.com/gpu-mem: '8'", ALIBABA_CARDS(0),
+     "refused: label aliyun.com/gpu-count: \"0\" is not"},
     {"aliyun.com/gpu-mem: '8'", ALIBABA_CARDS(two), "refused: label aliyun.com/gpu-count: \"two\""},
 };
 
@@ -130,7 +134,8 @@ static const struct row huawei[] = {
     {"volcano.sh/gpu-mem.128Mi: '5'", HUAWEI_CARDS(3),
      "refused: volcano.sh/gpu-mem.128Mi is the total, and 640 MiB does not divide"},
     {"volcano.sh/gpu-mem.128Mi: 1Gi", NULL,
-     "refused: volcano.sh/gpu-mem.128Mi counts blocks of 128 MiB and takes no unit: for 1Gi write 8"},
+     "refused: volcano.sh/gpu-mem.128Mi counts blocks of 128 MiB and takes no unit: "
+     "for 1Gi write 8"},
 };
 
 #define CEILING(percent) "annotations: {tencent.com/vcuda-core-limit: '" #percent "'}"
@@ -160,7 +165,8 @@ static const struct row nvidia[] = {
     {"nvidia.com/gpu: '1000001'", NULL, "{limits:{memory:0.1%}}"},
     {"nvidia.com/gpu: '1000999'", NULL, "{limits:{memory:99.9%}}"},
     {"nvidia.com/gpu: 1M", NULL, "refused: nvidia.com/gpu: 1M is not a whole number of cards"},
-    {"nvidia.com/gpu: 1001k", NULL, "refused: nvidia.com/gpu: 1001k is not a whole number of cards"},
+    {"nvidia.com/gpu: 1001k", NULL,
+     "refused: nvidia.com/gpu: 1001k is not a whole number of cards"},
     {"nvidia.com/gpu: '-1'", NULL, "refused: nvidia.com/gpu: -1 is not a whole number of cards"},
     {"nvidia.com/gpu: 1500m", NULL,
      "refused: nvidia.com/gpu is a share of one card below 1, or whole cards: in place of 1500m "
@@ -174,7 +180,8 @@ static const struct row mixed[] = {
      "refused: gpupool.io/memory (gpupool) and tencent.com/vcuda-core (Tencent) are two ways"},
     {"gpupool.io/memory: 1Gi, nvidia.com/gpu: '0'", NULL, "{limits:{memory:1Gi}}"},
     {"nvidia.com/gpu: '1', nvidia.com/gpumem: 16Gi", NULL,
-     "refused: nvidia.com/gpumem (HAMi's MiB for each card) is not translated; use gpupool.io/memory"},
+     "refused: nvidia.com/gpumem (HAMi's MiB for each card) is not translated; use "
+     "gpupool.io/memory"},
     {"volcano.sh/vgpu-number: '1'", NULL, "refused: volcano.sh/vgpu-number (Volcano's"},
 };
 

@@ -61,3 +61,48 @@ metadata:
 spec:
   policyName: gpupool-controller-has-one-secret
   validationActions: [Deny]
+---
+# The webhook never sees a pod whose only request is misspelt, and that pod would run with no GPU.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gpupool-unknown-keys
+  labels: {{- include "gpupool.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}]}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+      - apiGroups: [apps, batch]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets, daemonsets, jobs, cronjobs]
+        operations: [CREATE, UPDATE]
+  variables:
+    - name: pod
+      expression: >-
+        request.kind.kind == 'Pod' ? dyn(object) :
+        request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template :
+        dyn(object).spec.template
+    - name: unknown
+      expression: >-
+        (variables.pod.?metadata.?labels.orValue({}).map(key, string(key)) +
+         variables.pod.?metadata.?annotations.orValue({}).map(key, string(key)))
+        .filter(key, key.startsWith('gpupool.io/') && !(key in ['gpupool.io/claim',
+          'gpupool.io/containers', 'gpupool.io/spec', 'gpupool.io/requests']))
+  validations:
+    - expression: size(variables.unknown) == 0
+      messageExpression: >-
+        variables.unknown[0] + ' has no effect: a pod takes the label gpupool.io/claim, and the ' +
+        'annotations gpupool.io/containers and gpupool.io/spec'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gpupool-unknown-keys
+  labels: {{- include "gpupool.labels" . | nindent 4 }}
+spec:
+  policyName: gpupool-unknown-keys
+  validationActions: [Warn]

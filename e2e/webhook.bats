@@ -1,0 +1,242 @@
+#!/usr/bin/env bats
+# Admission, against the real API server. No pod here has to run.
+
+bats_require_minimum_version 1.5.0
+
+SYSTEM=${GPUPOOL_NAMESPACE:-gpupool-system}
+SLICE='{gpupool.io/memory: 1Gi}'
+
+setup() {
+    NS=e2e-webhook-$BATS_TEST_NUMBER-$RANDOM
+    kubectl create namespace "$NS"
+    kubectl label namespace "$NS" gpupool.io/translate=enabled
+    kubectl -n "$NS" wait --for=create serviceaccount/default
+}
+
+teardown() {
+    kubectl delete namespace "$NS" --wait=false
+}
+
+# pod METADATA LIMITS [CONTAINER FIELDS] [SPEC FIELDS]. The gate keeps it out of the pool's queue.
+pod() {
+    cat <<EOF
+apiVersion: v1
+kind: Pod
+metadata: {name: p, $1}
+spec: {
+  schedulingGates: [{name: example.com/held}],
+  containers: [{name: main, image: none, resources: {limits: $2}, ${3-}}], ${4-}
+}
+EOF
+}
+
+# workload KIND LIMITS
+workload() {
+    local version=apps/v1 policy=Always spec='selector: {matchLabels: {app: w}}, '
+    [[ $1 != *Job ]] || version=batch/v1 policy=Never spec=
+    spec+="template: {metadata: {labels: {app: w}}, spec: {restartPolicy: $policy,
+        schedulingGates: [{name: example.com/held}],
+        containers: [{name: main, image: none, resources: {limits: $2}}]}}"
+    [[ $1 != CronJob ]] || spec="schedule: '@daily', jobTemplate: {spec: {$spec}}"
+    printf 'apiVersion: %s\nkind: %s\nmetadata: {name: w}\nspec: {%s}\n' "$version" "$1" "$spec"
+}
+
+submit() { kubectl -n "$NS" apply -f - <<<"$1"; }
+rehearse() { kubectl -n "$NS" create --dry-run=server -f - -o "jsonpath=${2-}{''}" <<<"$1"; }
+requests_of() { rehearse "$1" '{.metadata.annotations.gpupool\.io/requests}'; }
+
+# says TEXT COMMAND...: the command succeeds and prints the text.
+says() {
+    run -0 "${@:2}"
+    [[ $output == *"$1"* ]] || { echo "no '$1' in: $output" && false; }
+}
+
+# refuses TEXT COMMAND...
+refuses() {
+    run ! "${@:2}"
+    [[ $output == *"$1"* ]] || { echo "no '$1' in: $output" && false; }
+}
+
+soon() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || return 1
+        sleep 0.5
+    done
+}
+
+authorities() {
+    kubectl -n "$SYSTEM" get secret gpupool-webhook-tls -o 'jsonpath={.data.ca\.crt}'
+}
+
+is_published() {
+    local bundles
+    bundles=$(kubectl get mutatingwebhookconfiguration gpupool \
+        -o 'jsonpath={range .webhooks[*]}{.clientConfig.caBundle}{"\n"}{end}' | sort | uniq)
+    [[ $bundles && $bundles == "$(authorities)" ]]
+}
+
+@test "each dialect becomes a claim's spec" {
+    while IFS='|' read -r metadata limits spec; do
+        says "{\"main\":$spec}" requests_of "$(pod "$metadata" "{$limits}")"
+    done <<'EOF'
+|gpupool.io/memory: 3001Mi, gpupool.io/compute: 17|{"limits":{"memory":"3001Mi","compute":17}}
+annotations: {gpupool.io/spec: "limits: {memory: 25%}"}||{"limits":{"memory":"25%"}}
+|aliyun.com/gpu-mem: 10, aliyun.com/gpu-core.percentage: 60|{"limits":{"memory":"10Gi","compute":60}}
+labels: {aliyun.com/gpu-count: "2"}|aliyun.com/gpu-mem: 8|{"limits":{"memory":"4Gi"},"count":2}
+|volcano.sh/gpu-mem.128Mi: 1000|{"limits":{"memory":"125Gi"}}
+|nvidia.com/gpu: 0.5|{"limits":{"memory":"50%"}}
+|nvidia.com/gpu: 2|{"count":2}
+|tencent.com/vcuda-core: 200|{"count":2,"mode":"Physical"}
+|tencent.com/vcuda-memory: 30|{"limits":{"memory":"7680Mi"}}
+EOF
+}
+
+@test "a bad request is refused with its key and the rule" {
+    while IFS='|' read -r metadata limits message; do
+        refuses "$message" rehearse "$(pod "$metadata" "{$limits}")"
+    done <<'EOF'
+|gpupool.io/memory: 4000|means bytes, and the least is 1Mi; write 4000Mi
+|gpupool.io/memroy: 1Gi|unknown resource gpupool.io/memroy
+annotations: {gpupool.io/spec: "colour: red"}||unknown field "colour"
+annotations: {gpupool.io/claim: c}||must be a label
+|aliyun.com/gpu-core.percentage: 60|needs memory: add aliyun.com/gpu-mem
+|volcano.sh/gpu-core.percentage: 60|needs memory: add volcano.sh/gpu-mem.128Mi
+|nvidia.com/gpu: 1.5|write 1 or 2
+|nvidia.com/gpumem: 16Gi|nvidia.com/gpumem (HAMi's MiB for each card) is not translated
+|volcano.sh/vgpu-number: 1|is not translated
+annotations: {gpu-fraction: "0.5"}||is not translated
+EOF
+}
+
+@test "a misspelt label draws a warning" {
+    says 'gpupool.io/cliam has no effect' rehearse "$(pod 'labels: {gpupool.io/cliam: c}' '{}')"
+    says 'gpupool.io/cliam has no effect' \
+        rehearse "$(workload CronJob '{}' | sed 's|app: w|gpupool.io/cliam: c|')"
+    run -0 rehearse "$(pod 'labels: {gpupool.io/claim: c}' '{}')"
+    [[ $output != *Warning* ]]
+}
+
+@test "every kind of template is checked, and can hold a fraction" {
+    for kind in Deployment ReplicaSet StatefulSet DaemonSet Job CronJob; do
+        refuses 'for 10G write 10' rehearse "$(workload $kind '{aliyun.com/gpu-mem: 10G}')"
+        says '"nvidia.com/gpu":"1000200"' rehearse "$(workload $kind '{nvidia.com/gpu: 200m}')" \
+            '{..limits}'
+    done
+}
+
+@test "a fraction reaches the pods, and so does a change to it" {
+    has_pod_with() { kubectl -n "$NS" get pods -o yaml | grep -qF "\"memory\":\"$1\""; }
+
+    submit "$(workload Deployment '{nvidia.com/gpu: 200m}')"
+    soon has_pod_with 20%
+    submit "$(workload Deployment '{nvidia.com/gpu: 200m}')"
+    says '<1>' kubectl -n "$NS" get deployment w -o 'jsonpath=<{.metadata.generation}>'
+    submit "$(workload Deployment '{nvidia.com/gpu: 300m}')"
+    soon has_pod_with 30%
+}
+
+@test "a translated pod leaves volcano for the default scheduler, with a warning" {
+    says '<default-scheduler>' \
+        rehearse "$(pod '' '{nvidia.com/gpu: 1}' '' 'schedulerName: volcano')" \
+        '<{.spec.schedulerName}>'
+    [[ $output == *'Warning: the default scheduler takes the place of volcano'* ]]
+}
+
+@test "where translation is off, only our own requests are touched" {
+    kubectl label namespace "$NS" --overwrite gpupool.io/translate=disabled
+    untouched() {
+        [[ $(rehearse "$(pod '' '{nvidia.com/gpu: 1}')" '{..limits}{..claims}') == \
+            '{"nvidia.com/gpu":"1"}' ]]
+    }
+    soon untouched
+    says '"memory":"1Gi"' requests_of "$(pod '' "$SLICE")"
+    says '<>' \
+        rehearse "$(pod '' '{}' '' 'resourceClaims: [{name: x, resourceClaimName: gpupool-x}]')" \
+        '<{.spec.resourceClaims}>'
+}
+
+@test "a pod stays valid under Pod Security restricted" {
+    kubectl label namespace "$NS" pod-security.kubernetes.io/enforce=restricted
+    says '"memory":"1Gi"' requests_of "$(pod '' '{aliyun.com/gpu-mem: 1}' 'securityContext: {
+        runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]},
+        seccompProfile: {type: RuntimeDefault}}')"
+}
+
+@test "a copy of a pod keeps its request and gets a handle of its own" {
+    local field='{.spec.resourceClaims[*].resourceClaimName}' copy first second
+    submit "$(pod '' "$SLICE")"
+    copy=$(kubectl -n "$NS" get pod p -o yaml |
+        sed 's/^  name: p$/  name: q/; /^  resourceVersion:/d')
+    first=$(kubectl -n "$NS" get pod p -o "jsonpath=$field")
+    second=$(rehearse "$copy" "$field")
+    [[ $first =~ ^gpupool-[a-z0-9]{16}$ && $second =~ ^gpupool-[a-z0-9]{16}$ ]]
+    [[ $first != "$second" ]]
+    says '"memory":"1Gi"' requests_of "$copy"
+}
+
+@test "a pod's manifest can be applied again, but its request cannot change" {
+    local fields='schedulerName: volcano, tolerations: [{key: spot, operator: Exists}]'
+    submit "$(pod '' '{aliyun.com/gpu-mem: 1}' '' "$fields")"
+    submit "$(pod '' '{aliyun.com/gpu-mem: 1}' '' "$fields")"
+    refuses 'cannot be changed' submit "$(pod '' '{aliyun.com/gpu-mem: 2}' '' "$fields")"
+    refuses 'gpupool.io/claim cannot be' kubectl -n "$NS" label pod p gpupool.io/claim=c
+    refuses 'gpupool.io/requests cannot be' kubectl -n "$NS" annotate pod p gpupool.io/requests-
+    kubectl -n "$NS" label pod p colour=red
+}
+
+@test "a privileged container can have whole cards only" {
+    local privileged='securityContext: {privileged: true}'
+    # No pool has this name, so the claims hold no card.
+    claim() {
+        submit "apiVersion: gpupool.io/v1alpha1
+kind: GPUClaim
+metadata: {name: $1}
+spec: {pool: none, $2}"
+    }
+    naming() { rehearse "$(pod "labels: {gpupool.io/claim: $1}" '{}' "$privileged")" '{..claims}'; }
+
+    refuses 'container main is privileged' rehearse "$(pod '' "$SLICE" "$privileged")"
+    refuses 'does not exist' naming slice
+    claim slice 'limits: {memory: 1Gi}'
+    refuses 'cannot be held to a Virtual claim' naming slice
+    claim whole 'count: 1'
+    says '"request":"main"' naming whole
+}
+
+@test "translation does not lift a ResourceQuota until there is a GPUQuota" {
+    kubectl -n "$NS" create quota budget --hard=requests.nvidia.com/gpu=1
+    soon refuses 'ResourceQuota budget limits nvidia.com/gpu' \
+        rehearse "$(pod '' '{nvidia.com/gpu: 2}')"
+    submit 'apiVersion: gpupool.io/v1alpha1
+kind: GPUQuota
+metadata: {name: budget}
+spec: {max: {compute: 100}}'
+    soon says '"count":2' requests_of "$(pod '' '{nvidia.com/gpu: 2}')"
+}
+
+@test "a wrong caBundle is repaired" {
+    kubectl patch mutatingwebhookconfiguration gpupool --type=json \
+        -p '[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"},
+             {"op": "replace", "path": "/webhooks/2/clientConfig/caBundle", "value": "eA=="}]'
+    soon is_published
+    soon requests_of "$(pod '' "$SLICE")"
+}
+
+@test "a lost certificate is replaced, and no admission fails meanwhile" {
+    local before deadline=$((SECONDS + 20))
+    before=$(authorities)
+    kubectl -n "$SYSTEM" patch secret gpupool-webhook-tls -p '{"data": null}'
+    while ((SECONDS < deadline)); do
+        says '"memory":"1Gi"' requests_of "$(pod '' "$SLICE")"
+        sleep 0.2
+    done
+    soon is_published
+    [[ $(authorities) != "$before" ]]
+}
+
+@test "the controller can read and create no Secret but its own" {
+    local as=(kubectl -n "$SYSTEM" "--as=system:serviceaccount:$SYSTEM:gpupool-controller")
+    refuses forbidden "${as[@]}" get secrets
+    refuses 'may create only' "${as[@]}" create secret generic other --dry-run=server
+}
