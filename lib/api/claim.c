@@ -121,6 +121,15 @@ bool portion_equal(const struct portion *a, const struct portion *b)
            a->compute_limit == b->compute_limit;
 }
 
+void allocations_done(struct allocations *allocations)
+{
+    vec_foreach(allocation, allocations) {
+        free(allocation->gpu);
+        free(allocation->model);
+    }
+    vec_done(allocations);
+}
+
 void claim_free(struct claim *claim)
 {
     if (!claim)
@@ -131,7 +140,7 @@ void claim_free(struct claim *claim)
     free(claim->pod_name);
     free(claim->container);
     free(claim->node);
-    strings_done(&claim->gpus);
+    allocations_done(&claim->allocations);
     conditions_done(&claim->conditions);
     free(claim);
 }

@@ -55,6 +55,18 @@ struct portion {
     int64_t compute_request, compute_limit; /* percent; a limit of 0 means no compute isolation */
 };
 
+/* One card of a claim. */
+struct allocation {
+    char *gpu, *model; /* the UUID, and the model that quotas count it under */
+    struct portion portion;
+    /* After a shrink, the earlier memory limit. It stays booked until the agent confirms. */
+    int64_t held_mib;
+};
+
+struct allocations VEC(struct allocation);
+
+void allocations_done(struct allocations *allocations);
+
 /* The rules that span fields. The CRD states the same ones. */
 int claim_spec_check(const struct claim_spec *spec, struct error *err);
 void claim_spec_done(struct claim_spec *spec);
@@ -78,7 +90,8 @@ struct claim {
 
     /* From the status. */
     char *node;
-    struct strings gpus; /* UUIDs */
+    enum gpu_mode bound_mode;
+    struct allocations allocations;
     struct conditions conditions;
     uint64_t status_digest;
 };

@@ -249,6 +249,26 @@ static void read_owner(const json_t *object, struct claim *claim)
     claim->container = xstrdup(container);
 }
 
+static void read_bound_amounts(const json_t *json, int64_t *memory_mib, int64_t *compute)
+{
+    struct error ignored; /* what cannot be read stays 0 */
+
+    if (json_at(json, "memory"))
+        (void)read_size(json_at(json, "memory"), memory_mib, &ignored);
+    if (json_at(json, "compute"))
+        (void)read_compute_request(json_at(json, "compute"), compute, &ignored);
+}
+
+static struct allocation allocation_from_status(const json_t *json)
+{
+    struct portion portion = {0};
+
+    read_bound_amounts(json_at(json, "requests"), &portion.memory_request_mib,
+                       &portion.compute_request);
+    read_bound_amounts(json_at(json, "limits"), &portion.memory_limit_mib, &portion.compute_limit);
+    return (struct allocation){json_dup_at(json, "gpu"), json_dup_at(json, "model"), portion, 0};
+}
+
 struct claim *claim_from_json(const json_t *object)
 {
     const json_t *allocations = json_at(object, "status.allocations"), *allocation;
@@ -262,9 +282,11 @@ struct claim *claim_from_json(const json_t *object)
     read_owner(object, claim);
 
     claim->node = json_dup_at(json_array_get(allocations, 0), "node");
+    claim->bound_mode = gpu_mode_from_name(json_text_at(json_array_get(allocations, 0), "mode"));
     json_each(allocation, allocations)
-        if (json_text_at(allocation, "gpu"))
-            strings_add(&claim->gpus, json_text_at(allocation, "gpu"));
+        if (!text_empty(json_text_at(allocation, "gpu")) &&
+            !text_empty(json_text_at(allocation, "model")))
+            *vec_add(&claim->allocations) = allocation_from_status(allocation);
     conditions_from_json(object, &claim->conditions);
     claim->status_digest = digest_json(json_at(object, "status"));
     return claim;

@@ -23,6 +23,34 @@ const struct gpu *inventory_find(const struct inventory *inventory, const char *
     return NULL;
 }
 
+const char *inventory_problem(const struct inventory *inventory)
+{
+    const struct condition *ready = conditions_find(&inventory->conditions, "Ready");
+
+    if (!ready || ready->status)
+        return NULL;
+    return ready->message ? ready->message : "the agent is not ready";
+}
+
+static bool gpu_equal(const struct gpu *a, const struct gpu *b)
+{
+    return text_equal(a->uuid, b->uuid) && text_equal(a->model, b->model) &&
+           text_equal(a->compute_capability, b->compute_capability) && a->index == b->index &&
+           a->memory_mib == b->memory_mib && a->reserved_mib == b->reserved_mib &&
+           text_equal(a->problem, b->problem);
+}
+
+bool inventory_same_cards(const struct inventory *a, const struct inventory *b)
+{
+    if (a->gpus.count != b->gpus.count)
+        return false;
+    for (size_t i = 0; i < a->gpus.count; i++)
+        if (!gpu_equal(&a->gpus.items[i], &b->gpus.items[i]))
+            return false;
+    return text_equal(a->driver_version, b->driver_version) &&
+           text_equal(inventory_problem(a), inventory_problem(b));
+}
+
 void inventory_done(struct inventory *inventory)
 {
     vec_foreach(gpu, &inventory->gpus) {
@@ -46,6 +74,14 @@ const struct allocation *assignment_find(const struct assignment *assignment, co
         if (text_equal(allocation->gpu, uuid))
             return allocation;
     return NULL;
+}
+
+bool assignment_is_shrinking(const struct assignment *assignment)
+{
+    vec_foreach(allocation, &assignment->allocations)
+        if (allocation->held_mib)
+            return true;
+    return false;
 }
 
 static struct holder holder_copy(const struct holder *holder)
@@ -92,11 +128,7 @@ void assignment_done(struct assignment *assignment)
     free(assignment->claim);
     free(assignment->container);
     free(assignment->pool);
-    vec_foreach(allocation, &assignment->allocations) {
-        free(allocation->gpu);
-        free(allocation->model);
-    }
-    vec_done(&assignment->allocations);
+    allocations_done(&assignment->allocations);
     vec_foreach(holder, &assignment->holders)
         holder_done(holder);
     vec_done(&assignment->holders);

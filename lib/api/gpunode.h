@@ -26,16 +26,6 @@ struct inventory {
     struct conditions conditions; /* Ready */
 };
 
-/* One card of an assignment. */
-struct allocation {
-    char *gpu, *model; /* the UUID, and the model that quotas count it under */
-    struct portion portion;
-    /* After a shrink, the earlier memory limit. It stays booked until the agent confirms. */
-    int64_t held_mib;
-};
-
-struct allocations VEC(struct allocation);
-
 /* A pod that may use an assignment, and the ResourceClaim through which it does. */
 struct holder {
     char *handle, *pod;
@@ -92,9 +82,14 @@ int64_t gpu_usable_mib(const struct gpu *gpu);
 bool gpu_model_matches(const struct strings *patterns, const char *model);
 
 const struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
+/* Why none of the node's cards takes new work, or NULL. */
+const char *inventory_problem(const struct inventory *inventory);
+/* Whether the two offer the same to placement. */
+bool inventory_same_cards(const struct inventory *a, const struct inventory *b);
 void inventory_done(struct inventory *inventory);
 
 const struct allocation *assignment_find(const struct assignment *assignment, const char *uuid);
+bool assignment_is_shrinking(const struct assignment *assignment); /* it holds memory back */
 struct assignment assignment_copy(const struct assignment *assignment);
 void holder_done(struct holder *holder);
 void assignment_done(struct assignment *assignment);

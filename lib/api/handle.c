@@ -25,6 +25,7 @@ void handle_free(struct handle *handle)
         return;
     meta_done(&handle->meta);
     free(handle->resource_version);
+    free(handle->owner_name);
     free(handle->node);
     strings_done(&handle->reserved_for);
     free(handle);

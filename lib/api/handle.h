@@ -7,7 +7,8 @@ struct handle {
     struct meta meta;
     char *resource_version;
     char owner_uid[UID_SIZE]; /* the pod that we made it for; "" if we did not make it */
-    char *node;               /* where it is allocated; NULL if it is not */
+    char *owner_name;
+    char *node; /* where it is allocated; NULL if it is not */
     int64_t allocated_ms;
     struct strings reserved_for; /* UIDs */
 };

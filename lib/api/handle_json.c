@@ -20,13 +20,15 @@ struct handle *handle_from_json(const json_t *resource_claim)
 {
     const json_t *allocation = json_at(resource_claim, "status.allocation");
     const json_t *consumers = json_at(resource_claim, "status.reservedFor"), *consumer;
-    const char *owner = json_text_at(meta_controller(resource_claim, "Pod"), "uid");
+    const json_t *owner = meta_controller(resource_claim, "Pod");
     struct handle *handle = xnew(struct handle);
 
     meta_from_json(resource_claim, &handle->meta);
     handle->resource_version = json_dup_at(resource_claim, "metadata.resourceVersion");
-    if (text_equal(owner, meta_label(resource_claim, LABEL_POD_UID)))
-        text_copy(handle->owner_uid, sizeof handle->owner_uid, owner);
+    if (text_equal(json_text_at(owner, "uid"), meta_label(resource_claim, LABEL_POD_UID))) {
+        text_copy(handle->owner_uid, sizeof handle->owner_uid, json_text_at(owner, "uid"));
+        handle->owner_name = json_dup_at(owner, "name");
+    }
     handle->node = allocated_node(allocation);
     handle->allocated_ms = json_time_at(allocation, "allocationTimestamp");
     json_each(consumer, consumers)

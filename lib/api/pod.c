@@ -5,12 +5,20 @@ const char *pod_handle_name(const struct pod *pod)
     return strchr(pod->handle, '/') + 1;
 }
 
-const struct gpu_container *pod_gpu_container(const struct pod *pod, const char *name)
+bool pod_selects(const struct pod *pod, const struct node *node)
 {
-    vec_foreach(container, &pod->gpu_containers)
-        if (text_equal(container->name, name))
-            return container;
-    return NULL;
+    return selector_matches(&pod->node_labels, &node->labels) &&
+           node_selector_matches(&pod->node_affinity, node->meta.name, &node->labels);
+}
+
+bool pod_tolerates(const struct pod *pod, const struct taint *taint)
+{
+    vec_foreach(toleration, &pod->tolerations)
+        if ((!toleration->effect || text_equal(toleration->effect, taint->effect)) &&
+            (!toleration->key || text_equal(toleration->key, taint->key)) &&
+            (toleration->any_value || text_equal(toleration->value, taint->value)))
+            return true;
+    return false;
 }
 
 static void terms_done(struct affinity_terms *terms)
@@ -62,8 +70,10 @@ void pod_free(struct pod *pod)
     constraints_done(pod);
     free(pod->handle);
     free(pod->claim);
+    free(pod->deployment);
     vec_foreach(container, &pod->gpu_containers) {
         free(container->name);
+        free(container->claim);
         free(container->spec);
     }
     vec_done(&pod->gpu_containers);

@@ -1,9 +1,7 @@
 /* What placement needs to know of a pod. */
 #pragma once
 
-#include "lib/api/labels.h"
-#include "lib/api/meta.h"
-#include "lib/api/resources.h"
+#include "lib/api/node.h"
 
 struct toleration {
     char *key, *value, *effect; /* a NULL key or effect stands for any */
@@ -34,10 +32,14 @@ struct spread {
     bool honour_affinity, honour_taints;
 };
 
+#define LABEL_TEMPLATE_HASH "pod-template-hash"
+
 struct gpu_container {
     char *name;
     int64_t stage;
-    char *spec; /* of an inline request, as JSON; else NULL */
+    /* Of an inline request; else NULL. */
+    char *claim; /* key */
+    char *spec;  /* JSON */
 };
 
 struct pod {
@@ -47,7 +49,6 @@ struct pod {
     char *nominated_node;
     char *refusal; /* the scheduler's words, if it found no node for a GPU pod */
     bool ended, gated;
-    bool surge; /* it belongs to a ReplicaSet, so a rolling update may have made it */
     int64_t priority;
 
     /* For node fit. Every pod has the first three; only GPU pods have the rest. */
@@ -62,11 +63,13 @@ struct pod {
     struct strings volume_claims; /* keys of PersistentVolumeClaims */
 
     /* Of a GPU pod; else NULL and empty. */
-    char *handle; /* key */
-    char *claim;  /* key of the standing claim that it names; NULL if its requests are inline */
+    char *handle;     /* key */
+    char *claim;      /* key of the standing claim that it names; NULL if its requests are inline */
+    char *deployment; /* key of the Deployment that made it, or NULL */
     struct VEC(struct gpu_container) gpu_containers;
 };
 
-const char *pod_handle_name(const struct pod *pod); /* of a GPU pod */
-const struct gpu_container *pod_gpu_container(const struct pod *pod, const char *name);
+const char *pod_handle_name(const struct pod *pod);               /* of a GPU pod */
+bool pod_selects(const struct pod *pod, const struct node *node); /* by selector and affinity */
+bool pod_tolerates(const struct pod *pod, const struct taint *taint);
 void pod_free(struct pod *pod);

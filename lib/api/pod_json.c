@@ -125,15 +125,32 @@ static const json_t *find_named(const json_t *array, const char *name)
     return NULL;
 }
 
+static char *inline_claim_key(const struct pod *pod, const char *container)
+{
+    auto_free char *identity = xasprintf("%s/%s", pod->meta.uid, container);
+    uint64_t digest = digest_text(identity);
+    size_t length = strnlen(pod->meta.name, CLAIM_STEM_LENGTH);
+
+    while (length > 1 && strchr("-.", pod->meta.name[length - 1]))
+        length--;
+    return xasprintf("%s/%.*s-%010" PRIx64, pod->meta.namespace, (int)length, pod->meta.name,
+                     (digest ^ (digest >> 24)) & UINT64_C(0xffffffffff));
+}
+
 static void read_gpu_container(const json_t *container, int64_t stage, const json_t *requests,
                                struct pod *pod)
 {
     const char *name = json_text_at(container, "name");
-    const json_t *spec = name ? json_object_get(requests, name) : NULL;
 
-    if (name && find_named(json_at(container, "resources.claims"), HANDLE_REFERENCE))
-        *vec_add(&pod->gpu_containers) =
-            (struct gpu_container){xstrdup(name), stage, spec ? json_format(spec) : NULL};
+    if (!name || !find_named(json_at(container, "resources.claims"), HANDLE_REFERENCE))
+        return;
+    const json_t *spec = json_object_get(requests, name);
+    *vec_add(&pod->gpu_containers) = (struct gpu_container){
+        .name = xstrdup(name),
+        .stage = stage,
+        .claim = pod->claim ? NULL : inline_claim_key(pod, name),
+        .spec = spec && !pod->claim ? json_format(spec) : NULL,
+    };
 }
 
 static void read_gpu_containers(const json_t *object, struct pod *pod)
@@ -162,6 +179,17 @@ static char *read_refusal(const json_t *object)
     return NULL;
 }
 
+/* A Deployment names its ReplicaSets NAME-HASH. */
+static char *read_deployment(const json_t *object, const struct pod *pod)
+{
+    const char *set = json_text_at(meta_controller(object, "ReplicaSet"), "name");
+    const char *hash = labels_get(&pod->labels, LABEL_TEMPLATE_HASH);
+
+    if (!hash || !text_ends_with(set, hash) || strlen(set) <= strlen(hash))
+        return NULL;
+    return xasprintf("%s/%.*s", pod->meta.namespace, (int)(strlen(set) - strlen(hash) - 1), set);
+}
+
 static void read_gpu_request(const json_t *object, struct pod *pod)
 {
     const json_t *reference = find_named(json_at(object, "spec.resourceClaims"), HANDLE_REFERENCE);
@@ -170,12 +198,13 @@ static void read_gpu_request(const json_t *object, struct pod *pod)
 
     if (!pod->meta.namespace || !handle_name_is_ours(handle))
         return;
+    pod->claim = claim ? xasprintf("%s/%s", pod->meta.namespace, claim) : NULL;
     read_gpu_containers(object, pod);
     if (pod->gpu_containers.count == 0)
         return;
 
     pod->handle = xasprintf("%s/%s", pod->meta.namespace, handle);
-    pod->claim = claim ? xasprintf("%s/%s", pod->meta.namespace, claim) : NULL;
+    pod->deployment = read_deployment(object, pod);
     pod->refusal = read_refusal(object);
     read_constraints(json_at(object, "spec"), pod);
 }
@@ -192,7 +221,6 @@ struct pod *pod_from_json(const json_t *object)
     pod->nominated_node = json_dup_at(object, "status.nominatedNodeName");
     pod->ended = text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
     pod->gated = json_array_size(json_at(spec, "schedulingGates")) > 0;
-    pod->surge = meta_controller(object, "ReplicaSet") != NULL;
     pod->priority = json_int_at(spec, "priority", 0);
 
     resources_from_pod_spec(spec, &pod->requests);
@@ -201,18 +229,6 @@ struct pod *pod_from_json(const json_t *object)
     read_terms(json_at(spec, "affinity.podAntiAffinity." REQUIRED), pod, &pod->anti_affinity);
     read_gpu_request(object, pod);
     return pod;
-}
-
-char *pod_claim_name(const struct pod *pod, const struct gpu_container *container)
-{
-    auto_free char *identity = xasprintf("%s/%s", pod->meta.uid, container->name);
-    uint64_t digest = digest_text(identity);
-    size_t length = strnlen(pod->meta.name, CLAIM_STEM_LENGTH);
-
-    while (length > 1 && strchr("-.", pod->meta.name[length - 1]))
-        length--;
-    return xasprintf("%.*s-%010" PRIx64, (int)length, pod->meta.name,
-                     (digest ^ (digest >> 24)) & UINT64_C(0xffffffffff));
 }
 
 int pod_claim_to_json(const struct pod *pod, const struct gpu_container *container, json_t **ret,
@@ -228,8 +244,7 @@ int pod_claim_to_json(const struct pod *pod, const struct gpu_container *contain
         claim_spec_from_json(request, &spec, err) < 0)
         return error_wrap(err, "the request of container %s", container->name);
 
-    auto_free char *name = pod_claim_name(pod, container);
-    json_t *metadata = meta_owned_by_pod(&pod->meta, name);
+    json_t *metadata = meta_owned_by_pod(&pod->meta, strchr(container->claim, '/') + 1);
     json_object_set_new(json_at(metadata, "labels"), LABEL_CONTAINER, json_text(container->name));
     *ret = json_build("{ss ss so so}", "apiVersion", GPUPOOL_API_VERSION, "kind", "GPUClaim",
                       "metadata", metadata, "spec", claim_spec_to_json(&spec));

@@ -6,9 +6,7 @@
 
 struct pod *pod_from_json(const json_t *object);
 
-/* The name of the GPUClaim for a container's inline request. Free it. */
-char *pod_claim_name(const struct pod *pod, const struct gpu_container *container);
-
-/* That GPUClaim. Fails if the request, which the webhook wrote, is not a valid spec. */
+/* The GPUClaim for a container's inline request. Fails if the request, which the webhook wrote, is
+ * not a valid spec. */
 int pod_claim_to_json(const struct pod *pod, const struct gpu_container *container, json_t **ret,
                       struct error *err);

@@ -1,0 +1,280 @@
+#include "controller/core/books.h"
+
+#include "controller/core/quota.h"
+#include "controller/core/residence.h"
+
+static void index_set(struct multimap *index, const char *uid, struct grant *grant, bool present)
+{
+    multimap_remove(index, uid, grant); /* the parts of an inline grant all name the same pod */
+    if (present)
+        multimap_add(index, uid, grant);
+}
+
+/* `sign` is 1 to enter a grant and -1 to strike it out. */
+static void enter(struct cluster *cluster, struct grant *grant, int sign)
+{
+    vec_foreach(card, &grant->host->cards) {
+        struct booking booking = ledger_booking(&grant->parts, card->gpu->uuid);
+        booking_add(&card->booked, &booking, sign);
+    }
+    quota_charge(cluster, &grant->parts, sign);
+    vec_foreach(part, &grant->parts) {
+        index_set(&cluster->grants_by_claim, part->claim_uid, grant, sign > 0);
+        vec_foreach(holder, &part->holders)
+            index_set(&cluster->grants_by_pod, holder->pod_uid, grant, sign > 0);
+    }
+}
+
+void books_touch_hosts(struct cluster *cluster, const struct pointers *grants)
+{
+    vec_foreach(grant, grants)
+        cluster_touch_host(cluster, ((const struct grant *)*grant)->host->name);
+}
+
+static void touch_parties(struct cluster *cluster, const struct assignments *parts)
+{
+    vec_foreach(part, parts) {
+        const struct claim *claim = cluster_claim_of(cluster, part);
+
+        cluster_touch_claim(cluster, claim ? claim->meta.key : NULL);
+        books_touch_hosts(cluster, multimap_get(&cluster->grants_by_claim, part->claim_uid));
+        vec_foreach(holder, &part->holders) {
+            const struct pod *pod =
+                cluster_pod(cluster, part->namespace, holder->pod, holder->pod_uid);
+            if (!pod)
+                continue;
+            residence_update(cluster, pod);
+            cluster_touch_pod(cluster, pod->meta.key);
+            books_touch_hosts(cluster, multimap_get(&cluster->grants_by_pod, pod->meta.uid));
+        }
+    }
+}
+
+static bool frees_room(const struct grant *old, const struct host *host,
+                       const struct assignments *parts)
+{
+    if (old->host != host)
+        return true;
+    vec_foreach(part, &old->parts) {
+        vec_foreach(allocation, &part->allocations) {
+            struct booking before = ledger_booking(&old->parts, allocation->gpu);
+            struct booking after = ledger_booking(parts, allocation->gpu);
+
+            if (after.memory_mib < before.memory_mib || after.compute < before.compute ||
+                after.physical < before.physical || after.virtual < before.virtual)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void note_edit(struct cluster *cluster, struct host *host)
+{
+    host->revision++;
+    cluster->book_epoch++;
+    cluster_touch_host(cluster, host->name);
+}
+
+void books_replace(struct cluster *cluster, struct grant *old, struct host *host,
+                   struct assignments *parts)
+{
+    if (old) {
+        cluster->room_epoch += frees_room(old, host, parts);
+        enter(cluster, old, -1);
+        pointers_remove(&old->host->grants, old);
+        note_edit(cluster, old->host);
+    }
+    if (parts->count) {
+        struct grant *grant = xnew(struct grant);
+
+        note_edit(cluster, host);
+        *grant = (struct grant){.host = host, .parts = *parts, .revision = host->revision};
+        *parts = (struct assignments){0};
+        *vec_add(&host->grants) = grant;
+        enter(cluster, grant, 1);
+        touch_parties(cluster, &grant->parts);
+    }
+    if (old) {
+        touch_parties(cluster, &old->parts);
+        assignments_done(&old->parts);
+        free(old);
+    }
+    assignments_done(parts);
+}
+
+static void load(struct cluster *cluster, struct host *host)
+{
+    static const struct assignments none;
+    const struct assignments *stored = host->gpunode ? &host->gpunode->assignments : &none;
+    struct assignments parts = {0};
+
+    while (host->grants.count)
+        books_replace(cluster, host->grants.items[host->grants.count - 1], host, &parts);
+    for (size_t i = 0; i < stored->count; i++) {
+        const struct assignment *assignment = &stored->items[i];
+
+        *vec_add(&parts) = assignment_copy(assignment);
+        if (i + 1 == stored->count || !text_equal(assignment->grant, assignment[1].grant))
+            books_replace(cluster, NULL, host, &parts);
+    }
+    host->generation = host->gpunode ? host->gpunode->meta.generation : 0;
+    host->committed = host->revision;
+    host->sending = NOT_SENDING;
+    text_replace(&host->write_error, NULL);
+}
+
+static void load_if_overtaken(struct cluster *cluster, struct host *host)
+{
+    /* While a write is out, a newer generation may be that write. */
+    if (host->sending == NOT_SENDING && host->gpunode &&
+        host->gpunode->meta.generation > host->generation)
+        load(cluster, host);
+}
+
+static void count_cards(struct host *host)
+{
+    vec_done(&host->cards);
+    if (!host->gpunode)
+        return;
+    vec_foreach(gpu, &host->gpunode->inventory.gpus) {
+        struct card *card = vec_add(&host->cards);
+
+        card->gpu = gpu;
+        vec_foreach(grant, &host->grants) {
+            struct booking booking = ledger_booking(&((struct grant *)*grant)->parts, gpu->uuid);
+            booking_add(&card->booked, &booking, 1);
+        }
+    }
+}
+
+void books_observe(struct cluster *cluster, struct host *host, bool another_object)
+{
+    count_cards(host);
+    if (another_object)
+        load(cluster, host);
+    else
+        load_if_overtaken(cluster, host);
+}
+
+void books_begin_write(struct host *host)
+{
+    host->sending = host->revision;
+    vec_foreach(grant, &host->grants)
+        vec_foreach(part, &((struct grant *)*grant)->parts)
+            if (assignment_is_shrinking(part) && !part->shrunk_generation)
+                part->shrunk_generation = host->generation + 1;
+}
+
+void books_touch_grants(struct cluster *cluster, const struct host *host)
+{
+    vec_foreach(grant, &host->grants)
+        touch_parties(cluster, &((struct grant *)*grant)->parts);
+}
+
+static void touch_uncommitted(struct cluster *cluster, const struct host *host)
+{
+    vec_foreach(grant, &host->grants)
+        if (!grant_is_committed(*grant))
+            touch_parties(cluster, &((struct grant *)*grant)->parts);
+}
+
+void books_commit(struct cluster *cluster, struct host *host, int64_t generation)
+{
+    if (host->sending == NOT_SENDING)
+        return; /* the GPUNode was replaced meanwhile */
+    touch_uncommitted(cluster, host);
+    host->generation = generation;
+    host->committed = host->sending;
+    host->sending = NOT_SENDING;
+    text_replace(&host->write_error, NULL);
+    load_if_overtaken(cluster, host);
+}
+
+/* Whether or not the write happened, trying it again is safe: if it did, the swap fails until the
+ * watch brings the result. */
+void books_fail_write(struct cluster *cluster, struct host *host, const char *message)
+{
+    host->sending = NOT_SENDING;
+    if (!text_equal(host->write_error, message))
+        touch_uncommitted(cluster, host);
+    text_replace(&host->write_error, message);
+    load_if_overtaken(cluster, host);
+}
+
+bool grant_is_committed(const struct grant *grant)
+{
+    return grant->revision <= grant->host->committed;
+}
+
+bool grant_has_holders(const struct grant *grant)
+{
+    vec_foreach(part, &grant->parts)
+        if (part->holders.count)
+            return true;
+    return false;
+}
+
+const struct assignment *grant_part(const struct grant *grant, const char *claim_uid)
+{
+    vec_foreach(part, &grant->parts)
+        if (text_equal(part->claim_uid, claim_uid))
+            return part;
+    return NULL;
+}
+
+struct assignments grant_copy_parts(const struct grant *grant)
+{
+    struct assignments parts = {0};
+
+    vec_foreach(part, &grant->parts)
+        *vec_add(&parts) = assignment_copy(part);
+    return parts;
+}
+
+void parts_remove_holder(struct assignments *parts, const char *pod_uid)
+{
+    vec_foreach(part, parts) {
+        for (size_t i = part->holders.count; i-- > 0;) {
+            if (text_equal(part->holders.items[i].pod_uid, pod_uid)) {
+                holder_done(&part->holders.items[i]);
+                vec_remove(&part->holders, i);
+            }
+        }
+    }
+}
+
+/* First one on `node`, then one in use, then the newer. */
+static bool counts_before(const struct grant *a, const struct grant *b, const char *node)
+{
+    if (text_equal(a->host->name, node) != text_equal(b->host->name, node))
+        return text_equal(a->host->name, node);
+    if (grant_has_holders(a) != grant_has_holders(b))
+        return grant_has_holders(a);
+    if (a->parts.items->bound_ms != b->parts.items->bound_ms)
+        return a->parts.items->bound_ms > b->parts.items->bound_ms;
+    return strcmp(a->parts.items->grant, b->parts.items->grant) > 0;
+}
+
+static struct grant *pick(const struct pointers *grants, const char *node)
+{
+    struct grant *best = NULL;
+
+    vec_foreach(grant, grants)
+        if (!best || counts_before(*grant, best, node))
+            best = *grant;
+    return best;
+}
+
+struct grant *books_grant_of_claim(const struct cluster *cluster, const char *claim_uid)
+{
+    return pick(multimap_get(&cluster->grants_by_claim, claim_uid), NULL);
+}
+
+struct grant *books_grant_of_pod(const struct cluster *cluster, const struct pod *pod)
+{
+    const struct handle *handle = cluster_handle_of(cluster, pod);
+    const char *allocated = handle ? handle->node : NULL;
+
+    return pick(multimap_get(&cluster->grants_by_pod, pod->meta.uid),
+                pod->node ? pod->node : allocated);
+}

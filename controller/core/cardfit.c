@@ -1,0 +1,84 @@
+#include "controller/core/cardfit.h"
+
+/* Compares dotted numbers; what is missing counts as 0. */
+static bool version_at_least(const char *have, const char *want)
+{
+    if (!want)
+        return true;
+    for (have = have ? have : ""; *want;) {
+        char *have_end, *want_end;
+        unsigned long long ours = strtoull(have, &have_end, 10);
+        unsigned long long theirs = strtoull(want, &want_end, 10);
+
+        if (ours != theirs || want_end == want)
+            return ours >= theirs;
+        have = have_end + (*have_end == '.');
+        want = want_end + (*want_end == '.');
+    }
+    return true;
+}
+
+static bool is_selected(const struct gpu_selector *selector, const struct host *host,
+                        const struct gpu *gpu)
+{
+    return (!selector->uuids.count || strings_contain(&selector->uuids, gpu->uuid)) &&
+           !strings_contain(&selector->exclude_uuids, gpu->uuid) &&
+           version_at_least(gpu->compute_capability, selector->min_compute_capability) &&
+           version_at_least(host->gpunode->inventory.driver_version, selector->min_driver_version);
+}
+
+enum verdict card_suits(const struct host *host, const struct gpu *gpu,
+                        const struct claim_spec *spec)
+{
+    const struct gpu_selector *selector = &spec->selector;
+    int64_t usable_mib = gpu_usable_mib(gpu);
+
+    if (spec->pool && !text_equal(spec->pool, host->pool->meta.name))
+        return VERDICT_OTHER_POOL;
+    if (host->pool->mode != MODE_UNSET && host->pool->mode != claim_spec_mode(spec))
+        return VERDICT_OTHER_MODE;
+    if ((selector->models.count && !gpu_model_matches(&selector->models, gpu->model)) ||
+        gpu_model_matches(&selector->exclude_models, gpu->model))
+        return VERDICT_OTHER_MODEL;
+    if (!is_selected(selector, host, gpu))
+        return VERDICT_NOT_SELECTED;
+    if (usable_mib == 0)
+        return VERDICT_UNHEALTHY;
+    if (gpu->memory_mib < selector->min_memory_mib ||
+        claim_spec_resolve(spec, usable_mib).memory_limit_mib > usable_mib)
+        return VERDICT_TOO_SMALL;
+    return VERDICT_FITS;
+}
+
+enum verdict card_carries(const struct host *host, const struct gpu *gpu,
+                          const struct booking *total, enum gpu_mode mode)
+{
+    switch (booking_fit(total, gpu)) {
+    case CARD_MODE_CONFLICT:
+        return mode == MODE_PHYSICAL && total->virtual ? VERDICT_SLICED : VERDICT_TAKEN_WHOLE;
+    case CARD_NO_MEMORY:
+        return VERDICT_NO_MEMORY;
+    case CARD_NO_COMPUTE:
+        return VERDICT_NO_COMPUTE;
+    case CARD_FITS:
+        break;
+    }
+    return total->virtual > host->pool->max_claims_per_gpu ? VERDICT_TOO_MANY_CLAIMS : VERDICT_FITS;
+}
+
+bool card_is_healthy(const struct host *host, const struct gpu *gpu)
+{
+    return !gpu->problem && !inventory_problem(&host->gpunode->inventory);
+}
+
+struct booking card_booked_without(const struct host *host, const struct card *card,
+                                   const struct grant *grant)
+{
+    struct booking booked = card->booked;
+
+    if (grant && grant->host == host) {
+        struct booking own = ledger_booking(&grant->parts, card->gpu->uuid);
+        booking_add(&booked, &own, -1);
+    }
+    return booked;
+}

@@ -1,0 +1,36 @@
+/* Whether one card suits a claim, and whether it has room for it. */
+#pragma once
+
+#include "controller/core/cluster.h"
+
+enum verdict {
+    VERDICT_FITS,
+    /* These last until something is changed. */
+    VERDICT_OTHER_POOL,
+    VERDICT_OTHER_MODE,
+    VERDICT_OTHER_MODEL,
+    VERDICT_NOT_SELECTED,
+    VERDICT_TOO_SMALL,
+    /* These pass. */
+    VERDICT_UNHEALTHY,
+    VERDICT_TAKEN_WHOLE,
+    VERDICT_SLICED,
+    VERDICT_NO_MEMORY,
+    VERDICT_NO_COMPUTE,
+    VERDICT_TOO_MANY_CLAIMS,
+    VERDICT_COUNT,
+};
+
+/* The lasting verdicts, for a card of a host that is in a pool. */
+enum verdict card_suits(const struct host *host, const struct gpu *gpu,
+                        const struct claim_spec *spec);
+
+/* Whether the card can carry `total`, of which the newcomer has `mode`. */
+enum verdict card_carries(const struct host *host, const struct gpu *gpu,
+                          const struct booking *total, enum gpu_mode mode);
+
+bool card_is_healthy(const struct host *host, const struct gpu *gpu);
+
+/* What the card carries besides one grant, which may be NULL or on another host. */
+struct booking card_booked_without(const struct host *host, const struct card *card,
+                                   const struct grant *grant);

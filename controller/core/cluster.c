@@ -1,0 +1,182 @@
+#include "controller/core/cluster.h"
+
+#include "controller/core/queue.h"
+
+static void host_free(void *pointer)
+{
+    struct host *host = pointer;
+
+    vec_foreach(item, &host->grants) {
+        assignments_done(&((struct grant *)*item)->parts);
+        free(*item);
+    }
+    vec_done(&host->grants);
+    vec_done(&host->cards);
+    vec_done(&host->pods);
+    resources_done(&host->requested);
+    free(host->write_error);
+    free(host->name);
+    free(host);
+}
+
+static void history_free(void *pointer)
+{
+    struct history *history = pointer;
+
+    if (!history)
+        return;
+    vec_foreach(refusal, &history->refusals)
+        free(refusal->node);
+    vec_done(&history->refusals);
+    free(history->erased_from);
+    free(history->scheduler_said);
+    free(history);
+}
+
+void changes_done(struct changes *changes)
+{
+    map_done(&changes->hosts, NULL);
+    map_done(&changes->claims, NULL);
+    map_done(&changes->pods, NULL);
+}
+
+void cluster_done(struct cluster *cluster)
+{
+    struct map *borrowing[] = {&cluster->pods,       &cluster->claims,        &cluster->handles,
+                               &cluster->namespaces, &cluster->volume_claims, &cluster->volumes,
+                               &cluster->residences};
+    struct multimap *indexes[] = {&cluster->accounts, &cluster->pods_by_claim,
+                                  &cluster->pods_by_deployment, &cluster->grants_by_claim,
+                                  &cluster->grants_by_pod};
+    const struct pointers *accounts;
+
+    map_foreach(accounts, cursor, &cluster->accounts.map)
+        vec_foreach(account, accounts)
+            free(*account);
+    for (size_t i = 0; i < ARRAY_SIZE(borrowing); i++)
+        map_done(borrowing[i], NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(indexes); i++)
+        multimap_done(indexes[i]);
+    map_done(&cluster->hosts, host_free);
+    map_done(&cluster->histories, history_free);
+    vec_done(&cluster->pools);
+    vec_done(&cluster->repellers);
+    queue_done(cluster);
+    changes_done(&cluster->undecided);
+    changes_done(&cluster->unwritten);
+}
+
+void changes_mark(struct map *set, const char *key)
+{
+    static char present;
+
+    if (key)
+        map_put(set, key, &present);
+}
+
+void cluster_touch_host(struct cluster *cluster, const char *name)
+{
+    changes_mark(&cluster->undecided.hosts, name);
+    changes_mark(&cluster->unwritten.hosts, name);
+}
+
+void cluster_touch_claim(struct cluster *cluster, const char *key)
+{
+    changes_mark(&cluster->undecided.claims, key);
+    changes_mark(&cluster->unwritten.claims, key);
+}
+
+void cluster_touch_pod(struct cluster *cluster, const char *key)
+{
+    changes_mark(&cluster->undecided.pods, key);
+    changes_mark(&cluster->unwritten.pods, key);
+}
+
+struct host *cluster_host(struct cluster *cluster, const char *name)
+{
+    struct host *host = map_get(&cluster->hosts, name);
+
+    if (!host) {
+        host = xnew(struct host);
+        *host = (struct host){.name = xstrdup(name), .sending = NOT_SENDING};
+        map_put(&cluster->hosts, name, host);
+    }
+    return host;
+}
+
+void cluster_prune_host(struct cluster *cluster, struct host *host)
+{
+    if (!host->node && !host->gpunode && !host->rival_slices && !host->pods.count)
+        host_free(map_remove(&cluster->hosts, host->name));
+}
+
+static const void *find(const struct map *objects, const char *namespace, const char *name,
+                        const char *uid)
+{
+    auto_free char *key = xasprintf("%s/%s", namespace, name);
+    const struct meta *meta = map_get(objects, key); /* the first member of every object */
+
+    return meta && text_equal(meta->uid, uid) ? meta : NULL;
+}
+
+const struct pod *cluster_pod(const struct cluster *cluster, const char *namespace,
+                              const char *name, const char *uid)
+{
+    return name ? find(&cluster->pods, namespace, name, uid) : NULL;
+}
+
+const struct claim *cluster_claim_of(const struct cluster *cluster,
+                                     const struct assignment *assignment)
+{
+    return find(&cluster->claims, assignment->namespace, assignment->claim, assignment->claim_uid);
+}
+
+const struct claim *cluster_claim_for(const struct cluster *cluster, const struct pod *pod,
+                                      const struct gpu_container *container)
+{
+    const struct claim *claim =
+        map_get(&cluster->claims, pod->claim ? pod->claim : container->claim);
+
+    if (!claim || claim->meta.deleting)
+        return NULL;
+    return text_equal(claim->pod_uid, pod->claim ? "" : pod->meta.uid) ? claim : NULL;
+}
+
+const struct handle *cluster_handle_of(const struct cluster *cluster, const struct pod *pod)
+{
+    const struct handle *handle = map_get(&cluster->handles, pod->handle);
+
+    return handle && text_equal(handle->owner_uid, pod->meta.uid) ? handle : NULL;
+}
+
+const struct labels *cluster_namespace_labels(const struct cluster *cluster, const char *name)
+{
+    static const struct labels none;
+    const struct namespace_info *namespace = map_get(&cluster->namespaces, name);
+
+    return namespace ? &namespace->labels : &none;
+}
+
+struct history *cluster_history(struct cluster *cluster, const struct pod *pod)
+{
+    struct history *history = map_get(&cluster->histories, pod->meta.uid);
+
+    if (!history) {
+        history = xnew(struct history);
+        map_put(&cluster->histories, pod->meta.uid, history);
+    }
+    return history;
+}
+
+void cluster_forget(struct cluster *cluster, const struct pod *pod)
+{
+    history_free(map_remove(&cluster->histories, pod->meta.uid));
+}
+
+const struct card *host_card(const struct host *host, const char *uuid)
+{
+    vec_foreach(card, &host->cards)
+        if (text_equal(card->gpu->uuid, uuid))
+            return card;
+    return NULL;
+}

@@ -1,0 +1,130 @@
+/* The cluster as the controller knows it, and the input of every decision.
+ *
+ * Nothing in controller/core does I/O or reads a clock. The caller reports objects as they change
+ * (observe.h), runs a round of decisions (round.h), and then writes out what `unwritten` names.
+ * The API's objects are borrowed from the caller until it reports their replacement. */
+#pragma once
+
+#include "lib/api/handle.h"
+#include "lib/api/ledger.h"
+#include "lib/api/node.h"
+#include "lib/api/pod.h"
+#include "lib/api/policy.h"
+#include "lib/base/map.h"
+
+struct card {
+    const struct gpu *gpu;
+    struct booking booked;
+};
+
+/* One node. It exists while anything refers to its name. */
+struct host {
+    char *name;
+    const struct node *node;       /* may be NULL */
+    const struct gpunode *gpunode; /* NULL on a node without GPUs */
+    const struct pool *pool;       /* NULL if it is in none, or is left out */
+    int64_t rival_slices;          /* ResourceSlices of another GPU driver */
+    struct VEC(struct card) cards;
+
+    struct pointers pods; /* those bound here, and those granted here and on their way */
+    struct resources requested;
+
+    /* The ledger as we have decided it, which runs ahead of the API server's; see books.h. */
+    struct pointers grants;
+    int64_t generation;          /* of the GPUNode that it builds on */
+    int64_t revision, committed; /* edits made, and edits that the API server has */
+    int64_t sending;             /* the revision being written, or NOT_SENDING */
+    char *write_error;           /* why the last write failed, or NULL */
+};
+
+#define NOT_SENDING (-1)
+
+/* Assignments that were granted together: a standing claim, or the inline claims of one pod. */
+struct grant {
+    struct host *host;
+    struct assignments parts; /* never empty */
+    int64_t revision;         /* of the host, at the grant's last edit */
+};
+
+struct account {
+    const struct quota *quota;
+    struct usage used;
+};
+
+struct refusal {
+    char *node;
+    int64_t until_ms;
+    int count;
+};
+
+/* What we remember of one GPU pod. Losing it in a restart costs at most one more try. */
+struct history {
+    char *erased_from; /* the node of the allocation that was last erased from its handle */
+    char *scheduler_said;
+    struct VEC(struct refusal) refusals;
+};
+
+/* Sets of keys. */
+struct changes {
+    struct map hosts, claims, pods;
+};
+
+struct cluster {
+    struct map hosts;
+    struct map pods, claims, handles, namespaces, volume_claims, volumes; /* by key */
+    struct pointers pools;                                                /* oldest first */
+    struct multimap accounts;                                             /* by namespace */
+
+    struct multimap pods_by_claim, pods_by_deployment; /* by key */
+    struct multimap grants_by_claim, grants_by_pod;    /* by UID */
+    struct map residences, histories;                  /* by pod UID */
+    struct pointers repellers; /* resident pods with required anti-affinity */
+
+    struct map waiting_claims, waiting_pods; /* by key; see queue.h */
+    int64_t arrivals;
+
+    /* Counters that tell a waiter whether to try again. */
+    int64_t room_epoch; /* GPUs or quota may have become free, or the rules have changed */
+    int64_t pods_epoch; /* a pod came to a node or left it */
+    int64_t book_epoch; /* any ledger changed, so the figures in messages may have */
+
+    struct changes undecided; /* for the next round */
+    struct changes unwritten; /* for the caller, who empties it */
+
+    int64_t bind_timeout_ms;
+    uint64_t next_grant; /* start it at random */
+};
+
+void cluster_done(struct cluster *cluster);
+void changes_done(struct changes *changes);
+
+/* Each puts the key into both sets of changes. NULL is ignored. */
+void cluster_touch_host(struct cluster *cluster, const char *name);
+void cluster_touch_claim(struct cluster *cluster, const char *key);
+void cluster_touch_pod(struct cluster *cluster, const char *key);
+
+/* Adds a key to one set. */
+void changes_mark(struct map *set, const char *key);
+
+struct host *cluster_host(struct cluster *cluster, const char *name); /* makes it if need be */
+void cluster_prune_host(struct cluster *cluster, struct host *host);  /* frees it if unused */
+
+/* The object of that name, if it still is the one with that UID. */
+const struct pod *cluster_pod(const struct cluster *cluster, const char *namespace,
+                              const char *name, const char *uid);
+const struct claim *cluster_claim_of(const struct cluster *cluster,
+                                     const struct assignment *assignment);
+
+/* The claim that a container of a GPU pod is to use, if it exists and is not being deleted. */
+const struct claim *cluster_claim_for(const struct cluster *cluster, const struct pod *pod,
+                                      const struct gpu_container *container);
+
+/* The pod's handle, if we made it. */
+const struct handle *cluster_handle_of(const struct cluster *cluster, const struct pod *pod);
+
+const struct labels *cluster_namespace_labels(const struct cluster *cluster, const char *name);
+
+struct history *cluster_history(struct cluster *cluster, const struct pod *pod); /* or a new one */
+void cluster_forget(struct cluster *cluster, const struct pod *pod);
+
+const struct card *host_card(const struct host *host, const char *uuid);

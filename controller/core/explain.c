@@ -1,0 +1,249 @@
+#include "controller/core/explain.h"
+
+#include <inttypes.h>
+
+#include "controller/core/books.h"
+#include "controller/core/cardfit.h"
+#include "controller/core/pools.h"
+
+/* From the furthest from a grant to the nearest. The node that gets furthest gives the reason. */
+static const enum reason ladder[] = {
+    REASON_NO_MATCHING_GPU,   REASON_NO_MATCHING_NODE,     REASON_EXCEEDS_QUOTA,
+    REASON_WAITING_FOR_QUOTA, REASON_WAITING_FOR_CAPACITY,
+};
+
+/* Every card that the namespace may use, under the first thing that is wrong with it. */
+struct census {
+    int64_t cards;
+    int64_t by_verdict[VERDICT_COUNT], by_node[NODE_FIT_COUNT], over_quota;
+    int64_t gap_mib, gap_compute;
+    size_t rung; /* of the ladder */
+    struct excess excess;
+    bool on_pods;
+};
+
+static int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static size_t climb(struct trial *trial, const struct host *host, enum node_fit fit)
+{
+    if (!trial_run(trial, host, LEVEL_CARDS))
+        return 0;
+    if (node_fit_lasts(fit))
+        return 1;
+    if (!trial_run(trial, host, LEVEL_QUOTA_ALONE))
+        return 2;
+    return trial_run(trial, host, LEVEL_QUOTA) ? 4 : 3;
+}
+
+static enum verdict judge_room(struct census *census, const struct trial *trial,
+                               const struct host *host, const struct card *card,
+                               const struct claim_spec *spec)
+{
+    int64_t usable_mib = gpu_usable_mib(card->gpu);
+    struct booking others = card_booked_without(host, card, trial->demand->replaces);
+    struct portion portion = claim_spec_resolve(spec, usable_mib);
+    enum gpu_mode mode = claim_spec_mode(spec);
+    struct booking total = {portion.memory_limit_mib, portion.compute_request,
+                            mode == MODE_PHYSICAL, mode == MODE_VIRTUAL};
+
+    if (!card_is_healthy(host, card->gpu))
+        return VERDICT_UNHEALTHY;
+    booking_add(&total, &others, 1);
+    enum verdict verdict = card_carries(host, card->gpu, &total, mode);
+    if (verdict == VERDICT_NO_MEMORY)
+        census->gap_mib = larger(census->gap_mib, usable_mib - others.memory_mib);
+    if (verdict == VERDICT_NO_COMPUTE)
+        census->gap_compute = larger(census->gap_compute, 100 - others.compute);
+    return verdict;
+}
+
+/* Cards are judged for the largest need. */
+static void count_host(struct census *census, struct trial *trial, const struct host *host,
+                       enum node_fit fit)
+{
+    const struct claim_spec *spec = &trial->order.items[0]->claim->spec;
+    size_t rung = climb(trial, host, fit);
+
+    if (rung > census->rung) {
+        census->rung = rung;
+        census->excess = trial->excess;
+    }
+    census->on_pods |= rung > 0 && (fit >= NODE_FULL || fit == NODE_NO_VOLUME);
+
+    vec_foreach(card, &host->cards) {
+        enum verdict verdict = card_suits(host, card->gpu, spec);
+
+        if (verdict == VERDICT_FITS && !node_fit_lasts(fit))
+            verdict = judge_room(census, trial, host, card, spec);
+        if (verdict == VERDICT_OTHER_POOL)
+            continue;
+        census->cards++;
+        if (verdict == VERDICT_FITS && fit != NODE_FITS)
+            census->by_node[fit]++;
+        else if (verdict == VERDICT_FITS && rung > 0 && ladder[rung] != REASON_WAITING_FOR_CAPACITY)
+            census->over_quota++;
+        else
+            census->by_verdict[verdict]++;
+    }
+}
+
+/* Starts one more item of the list: "3 are " or "1 is ". */
+static bool begin_item(struct buffer *list, int64_t count)
+{
+    if (count)
+        buffer_printf(list, "%s%" PRId64 " %s ", list->length ? ", " : "", count,
+                      count == 1 ? "is" : "are");
+    return count > 0;
+}
+
+static void list_census(const struct census *census, const struct demand *demand,
+                        struct buffer *list)
+{
+    static const char *const texts[VERDICT_COUNT] = {
+        [VERDICT_OTHER_MODE] = "kept for the other mode",
+        [VERDICT_OTHER_MODEL] = "another model",
+        [VERDICT_NOT_SELECTED] = "ruled out by the selector",
+        [VERDICT_TOO_SMALL] = "too small",
+        [VERDICT_UNHEALTHY] = "unhealthy",
+        [VERDICT_TAKEN_WHOLE] = "taken whole",
+        [VERDICT_SLICED] = "carrying slices",
+        [VERDICT_NO_MEMORY] = "too full",
+        [VERDICT_NO_COMPUTE] = "short of compute",
+        [VERDICT_TOO_MANY_CLAIMS] = "at the pool's maxClaimsPerGPU",
+    };
+
+    for (enum verdict verdict = VERDICT_COUNT - 1; verdict > VERDICT_OTHER_POOL; verdict--) {
+        if (!begin_item(list, census->by_verdict[verdict]))
+            continue;
+        buffer_printf(list, "%s", texts[verdict]);
+        if (verdict == VERDICT_NO_MEMORY)
+            buffer_printf(list, " (largest gap %" PRId64 " MiB)", census->gap_mib);
+        if (verdict == VERDICT_NO_COMPUTE)
+            buffer_printf(list, " (largest gap %" PRId64 "%%)", census->gap_compute);
+    }
+    for (enum node_fit fit = NODE_ELSEWHERE; fit < NODE_FIT_COUNT; fit++)
+        if (begin_item(list, census->by_node[fit]))
+            buffer_printf(list, "on a node that %s", node_fit_text(fit));
+    if (begin_item(list, census->over_quota))
+        buffer_printf(list, "beyond a quota");
+    if (begin_item(list, census->by_verdict[VERDICT_FITS]))
+        buffer_printf(list, "usable, but no node has %s",
+                      demand->needs.count > 1 ? "room for all of the pod's containers"
+                                              : "enough of one model");
+}
+
+void describe_spec(const struct claim_spec *spec, struct buffer *text)
+{
+    /* On a card of this size, a share's MiB are its parts per million. */
+    struct portion portion = claim_spec_resolve(spec, SHARE_WHOLE_PPM);
+    int64_t count = claim_spec_count(spec);
+
+    if (claim_spec_mode(spec) == MODE_PHYSICAL) {
+        buffer_printf(text, "%" PRId64 " whole GPU%s", count, count == 1 ? "" : "s");
+        return;
+    }
+    buffer_printf(text, "%" PRId64 " x ", count);
+    if (spec->limits.memory.share_ppm || spec->requests.memory.share_ppm)
+        buffer_printf(text, "%.7g%% memory", (double)portion.memory_limit_mib / 10000);
+    else
+        buffer_printf(text, "%" PRId64 " MiB", portion.memory_limit_mib);
+    if (portion.compute_request)
+        buffer_printf(text, " and %" PRId64 "%% compute", portion.compute_request);
+}
+
+static bool explain_pool(const struct cluster *cluster, const struct claim *claim,
+                         struct plan *plan)
+{
+    const char *wanted = claim->spec.pool, *namespace = claim->meta.namespace;
+    bool exists = false;
+
+    vec_foreach(pool, &cluster->pools) {
+        if (pool_serves(cluster, *pool, claim))
+            return false;
+        exists |= text_equal(wanted, ((const struct pool *)*pool)->meta.name);
+    }
+    if (!wanted)
+        plan_wait(plan, REASON_POOL_NOT_FOUND, "no GPUPool admits namespace %s", namespace);
+    else if (exists)
+        plan_wait(plan, REASON_POOL_NOT_FOUND, "GPUPool %s does not admit namespace %s", wanted,
+                  namespace);
+    else
+        plan_wait(plan, REASON_POOL_NOT_FOUND, "GPUPool %s does not exist", wanted);
+    return true;
+}
+
+static bool waits_for_predecessors(const struct cluster *cluster, const struct pod *pod)
+{
+    const struct pointers *family = multimap_get(&cluster->pods_by_deployment, pod->deployment);
+
+    vec_foreach(item, family) {
+        const struct pod *other = *item;
+
+        if (!other->meta.deleting && books_grant_of_pod(cluster, other) &&
+            !text_equal(labels_get(&other->labels, LABEL_TEMPLATE_HASH),
+                        labels_get(&pod->labels, LABEL_TEMPLATE_HASH)))
+            return true;
+    }
+    return false;
+}
+
+static void add_advice(const struct census *census, const struct cluster *cluster,
+                       const struct pod *pod, struct buffer *text)
+{
+    const struct history *history = map_get(&cluster->histories, pod->meta.uid);
+    enum reason reason = ladder[census->rung];
+
+    if (census->by_node[NODE_REFUSED] && history->scheduler_said)
+        buffer_printf(text, ". The scheduler said: %s", history->scheduler_said);
+    else if ((reason == REASON_WAITING_FOR_CAPACITY || reason == REASON_WAITING_FOR_QUOTA) &&
+             waits_for_predecessors(cluster, pod))
+        buffer_printf(text, ". Older pods of this Deployment hold GPUs; with maxSurge: 0 a rolling "
+                            "update ends them first");
+}
+
+static void describe(const struct census *census, const struct demand *demand, struct buffer *text)
+{
+    enum reason reason = ladder[census->rung];
+    auto_buffer struct buffer list = {0};
+
+    vec_foreach(need, &demand->needs) {
+        buffer_printf(text, need == demand->needs.items ? "needs " : ", with ");
+        describe_spec(&need->claim->spec, text);
+    }
+    buffer_printf(text, "; ");
+    if (reason == REASON_EXCEEDS_QUOTA || reason == REASON_WAITING_FOR_QUOTA) {
+        excess_describe(&census->excess, text);
+    } else if (census->cards == 0) {
+        buffer_printf(text, "the pool has no GPUs");
+    } else {
+        list_census(census, demand, &list);
+        buffer_printf(text, "of %" PRId64 " GPU%s %s", census->cards, census->cards == 1 ? "" : "s",
+                      buffer_text(&list));
+    }
+}
+
+void explain(struct trial *trial, const struct nodefit *nodefit, struct plan *plan)
+{
+    const struct cluster *cluster = trial->cluster;
+    const struct demand *demand = trial->demand;
+    auto_buffer struct buffer text = {0};
+    struct census census = {0};
+    const struct host *host;
+
+    vec_foreach(need, &demand->needs)
+        if (explain_pool(cluster, need->claim, plan))
+            return;
+
+    map_foreach(host, cursor, &cluster->hosts)
+        if (host->pool && pool_admits(cluster, host->pool, trial->parts.items->namespace))
+            count_host(&census, trial, host, nodefit_check(nodefit, host));
+
+    describe(&census, demand, &text);
+    if (demand->pod)
+        add_advice(&census, cluster, demand->pod, &text);
+    plan_wait(plan, ladder[census.rung], "%s", buffer_text(&text));
+    plan->wait.on_pods = census.on_pods;
+}

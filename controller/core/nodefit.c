@@ -1,0 +1,135 @@
+#include "controller/core/nodefit.h"
+
+#include "lib/api/names.h"
+
+void nodefit_init(struct nodefit *fit, const struct cluster *cluster, const struct pod *pod,
+                  int64_t now_ms)
+{
+    *fit = (struct nodefit){.cluster = cluster, .pod = pod, .now_ms = now_ms};
+    if (pod && !pod->node)
+        topology_init(&fit->topology, cluster, pod);
+}
+
+void nodefit_done(struct nodefit *fit)
+{
+    topology_done(&fit->topology);
+}
+
+static enum node_fit check_taints(const struct pod *pod, const struct node *node)
+{
+    vec_foreach(taint, &node->taints)
+        if (pod ? !pod_tolerates(pod, taint) : !text_equal(taint->key, TAINT_GPU))
+            return text_equal(taint->key, TAINT_CORDONED) ? NODE_CORDONED : NODE_TAINTED;
+    return NODE_FITS;
+}
+
+static enum node_fit check_resources(const struct pod *pod, const struct host *host)
+{
+    enum node_fit fit = NODE_FITS;
+
+    vec_foreach(request, &pod->requests) {
+        int64_t allocatable = resources_get(&host->node->allocatable, request->name);
+
+        if (request->amount > allocatable)
+            return NODE_TOO_SMALL;
+        if (request->amount > 0 &&
+            resources_get(&host->requested, request->name) > allocatable - request->amount)
+            fit = NODE_FULL;
+    }
+    return fit;
+}
+
+/* A claim that is not bound yet is left to the scheduler. */
+static bool reaches_volumes(const struct cluster *cluster, const struct pod *pod,
+                            const struct node *node)
+{
+    vec_foreach(key, &pod->volume_claims) {
+        const struct reference *claim = map_get(&cluster->volume_claims, *key);
+        const struct volume *volume = claim ? map_get(&cluster->volumes, claim->target) : NULL;
+
+        if (volume && !node_selector_matches(&volume->nodes, node->meta.name, &node->labels))
+            return false;
+    }
+    return true;
+}
+
+static bool was_refused(const struct nodefit *fit, const struct host *host)
+{
+    const struct history *history = map_get(&fit->cluster->histories, fit->pod->meta.uid);
+
+    if (history)
+        vec_foreach(refusal, &history->refusals)
+            if (text_equal(refusal->node, host->name) && fit->now_ms < refusal->until_ms)
+                return true;
+    return false;
+}
+
+static bool ports_collide(const struct pod *a, const struct pod *b)
+{
+    vec_foreach(ours, &a->ports)
+        vec_foreach(theirs, &b->ports)
+            if (ours->port == theirs->port && text_equal(ours->protocol, theirs->protocol) &&
+                (!ours->address || !theirs->address || text_equal(ours->address, theirs->address)))
+                return true;
+    return false;
+}
+
+static enum node_fit check_neighbours(const struct nodefit *fit, const struct host *host)
+{
+    if (fit->pod->ports.count)
+        vec_foreach(neighbour, &host->pods)
+            if (ports_collide(fit->pod, *neighbour))
+                return NODE_PORT_TAKEN;
+    if (!topology_attracts(&fit->topology, host->node))
+        return NODE_AFFINITY;
+    if (topology_repels(&fit->topology, host->node))
+        return NODE_ANTI_AFFINITY;
+    return topology_spreads(&fit->topology, host->node) ? NODE_FITS : NODE_SPREAD;
+}
+
+enum node_fit nodefit_check(const struct nodefit *fit, const struct host *host)
+{
+    const struct pod *pod = fit->pod;
+
+    /* The scheduler is done with a pod that is bound, or never saw it. */
+    if (pod && pod->node)
+        return text_equal(pod->node, host->name) ? NODE_FITS : NODE_ELSEWHERE;
+    if (!host->node || (pod && !pod_selects(pod, host->node)))
+        return NODE_NOT_SELECTED;
+
+    enum node_fit result = check_taints(pod, host->node);
+    if (result != NODE_FITS || !pod)
+        return result;
+    if (!reaches_volumes(fit->cluster, pod, host->node))
+        return NODE_NO_VOLUME;
+    if (was_refused(fit, host))
+        return NODE_REFUSED;
+    result = check_resources(pod, host);
+    return result != NODE_FITS ? result : check_neighbours(fit, host);
+}
+
+bool node_fit_lasts(enum node_fit fit)
+{
+    return fit != NODE_FITS && fit < NODE_FULL;
+}
+
+const char *node_fit_text(enum node_fit fit)
+{
+    static const char *const texts[NODE_FIT_COUNT] = {
+        [NODE_FITS] = "fits",
+        [NODE_ELSEWHERE] = "the pod is not bound to",
+        [NODE_NOT_SELECTED] = "the pod does not select",
+        [NODE_CORDONED] = "is cordoned",
+        [NODE_TAINTED] = "has a taint that is not tolerated",
+        [NODE_TOO_SMALL] = "is too small for the pod's other resources",
+        [NODE_NO_VOLUME] = "cannot reach the pod's volumes",
+        [NODE_REFUSED] = "the scheduler refused",
+        [NODE_FULL] = "has no room for the pod's other resources",
+        [NODE_PORT_TAKEN] = "has the pod's host port in use",
+        [NODE_AFFINITY] = "fails the pod's affinity",
+        [NODE_ANTI_AFFINITY] = "fails an anti-affinity",
+        [NODE_SPREAD] = "fails the pod's topology spread",
+    };
+
+    return texts[fit];
+}

@@ -1,0 +1,44 @@
+/* Whether the scheduler would accept a pod on a node. It has the last word; this only spares us
+ * most of its refusals. */
+#pragma once
+
+#include "controller/core/topology.h"
+
+enum node_fit {
+    NODE_FITS,
+    /* These last until something is changed. */
+    NODE_ELSEWHERE, /* the pod is bound to another node */
+    NODE_NOT_SELECTED,
+    NODE_CORDONED,
+    NODE_TAINTED,
+    NODE_TOO_SMALL,
+    NODE_NO_VOLUME,
+    NODE_REFUSED,
+    /* These pass as pods come and go. */
+    NODE_FULL,
+    NODE_PORT_TAKEN,
+    NODE_AFFINITY,
+    NODE_ANTI_AFFINITY,
+    NODE_SPREAD,
+    NODE_FIT_COUNT,
+};
+
+struct nodefit {
+    const struct cluster *cluster;
+    const struct pod *pod;
+    int64_t now_ms;
+    struct topology topology;
+};
+
+/* With no pod, it judges for one that asks for nothing and tolerates the GPU taint. The cluster
+ * must not change while this is in use. */
+void nodefit_init(struct nodefit *fit, const struct cluster *cluster, const struct pod *pod,
+                  int64_t now_ms);
+void nodefit_done(struct nodefit *fit);
+
+enum node_fit nodefit_check(const struct nodefit *fit, const struct host *host);
+
+bool node_fit_lasts(enum node_fit fit);
+
+/* Completes "a node that ...". */
+const char *node_fit_text(enum node_fit fit);

@@ -1,0 +1,217 @@
+#include "controller/core/observe.h"
+
+#include "controller/core/books.h"
+#include "controller/core/pools.h"
+#include "controller/core/quota.h"
+#include "controller/core/residence.h"
+
+/* Every object begins with its meta. Returns that of the one that exists. */
+static const struct meta *store(struct map *objects, const void *old, const void *new)
+{
+    const struct meta *meta = new ? new : old;
+
+    if (new)
+        map_put(objects, meta->key, (void *)new);
+    else
+        map_remove(objects, meta->key);
+    return meta;
+}
+
+static void index_pod(struct cluster *cluster, const struct pod *pod, bool present)
+{
+    struct multimap *indexes[] = {&cluster->pods_by_claim, &cluster->pods_by_deployment};
+
+    if (!pod || !pod->handle)
+        return;
+    const char *keys[] = {pod->claim, pod->deployment};
+    for (size_t i = 0; i < ARRAY_SIZE(indexes); i++) {
+        if (keys[i] && present)
+            multimap_add(indexes[i], keys[i], (void *)pod);
+        else if (keys[i])
+            multimap_remove(indexes[i], keys[i], pod);
+    }
+}
+
+static void touch_gpu_pod(struct cluster *cluster, const struct pod *pod)
+{
+    cluster_touch_pod(cluster, pod->meta.key);
+    cluster_touch_claim(cluster, pod->claim);
+    vec_foreach(container, &pod->gpu_containers)
+        cluster_touch_claim(cluster, container->claim);
+    books_touch_hosts(cluster, multimap_get(&cluster->grants_by_pod, pod->meta.uid));
+}
+
+void observe_pod(struct cluster *cluster, const struct pod *old, const struct pod *new)
+{
+    const struct pod *pod = (const struct pod *)store(&cluster->pods, old, new);
+
+    index_pod(cluster, old, false);
+    index_pod(cluster, new, true);
+    residence_replace(cluster, old, new);
+    if (pod->handle)
+        touch_gpu_pod(cluster, pod);
+    if (!new || new->node)
+        cluster_forget(cluster, pod);
+}
+
+static void touch_users(struct cluster *cluster, const struct claim *claim)
+{
+    const struct pointers *pods = multimap_get(&cluster->pods_by_claim, claim->meta.key);
+    const struct pod *owner =
+        cluster_pod(cluster, claim->meta.namespace, claim->pod_name, claim->pod_uid);
+
+    cluster_touch_pod(cluster, owner ? owner->meta.key : NULL);
+    vec_foreach(pod, pods)
+        cluster_touch_pod(cluster, ((const struct pod *)*pod)->meta.key);
+    books_touch_hosts(cluster, multimap_get(&cluster->grants_by_claim, claim->meta.uid));
+}
+
+void observe_claim(struct cluster *cluster, const struct claim *old, const struct claim *new)
+{
+    const struct claim *claim = (const struct claim *)store(&cluster->claims, old, new);
+
+    /* Most changes are our own writes of the status, which decide nothing. */
+    if (old && new && old->meta.generation == new->meta.generation &&
+        old->meta.deleting == new->meta.deleting &&text_equal(old->pod_uid, new->pod_uid)) {
+        changes_mark(&cluster->unwritten.claims, claim->meta.key);
+        return;
+    }
+    cluster_touch_claim(cluster, claim->meta.key);
+    touch_users(cluster, claim);
+}
+
+void observe_handle(struct cluster *cluster, const struct handle *old, const struct handle *new)
+{
+    const struct handle *handle = (const struct handle *)store(&cluster->handles, old, new);
+    const struct pod *pod =
+        cluster_pod(cluster, handle->meta.namespace, handle->owner_name, handle->owner_uid);
+
+    books_touch_hosts(cluster, multimap_get(&cluster->grants_by_pod, handle->owner_uid));
+    if (!pod)
+        return;
+    if (old && new && old->node && !new->node && !pod->node)
+        text_replace(&cluster_history(cluster, pod)->erased_from, old->node);
+    residence_update(cluster, pod);
+    touch_gpu_pod(cluster, pod);
+}
+
+static int compare_pools(const void *a, const void *b)
+{
+    return meta_compare_age(&(*(const struct pool *const *)a)->meta,
+                            &(*(const struct pool *const *)b)->meta);
+}
+
+void observe_pool(struct cluster *cluster, const struct pool *old, const struct pool *new)
+{
+    bool edited = !old || !new || old->meta.generation != new->meta.generation;
+    struct host *host;
+
+    pointers_remove(&cluster->pools, old);
+    if (new)
+        *vec_add(&cluster->pools) = (void *)new;
+    vec_sort(&cluster->pools, compare_pools);
+
+    cluster->room_epoch += edited;
+    map_foreach(host, cursor, &cluster->hosts) {
+        if (edited) {
+            pools_assign(cluster, host);
+            cluster_touch_host(cluster, host->name);
+        } else if (host->pool == old) {
+            host->pool = new;
+        }
+    }
+}
+
+static struct account *find_account(const struct cluster *cluster, const struct quota *quota)
+{
+    const struct pointers *accounts = multimap_get(&cluster->accounts, quota->meta.namespace);
+
+    vec_foreach(account, accounts)
+        if (((struct account *)*account)->quota == quota)
+            return *account;
+    return NULL;
+}
+
+void observe_quota(struct cluster *cluster, const struct quota *old, const struct quota *new)
+{
+    bool edited = !old || !new || old->meta.generation != new->meta.generation;
+    struct account *account = old ? find_account(cluster, old) : NULL;
+
+    cluster->room_epoch += edited;
+    if (!new) {
+        multimap_remove(&cluster->accounts, old->meta.namespace, account);
+        free(account);
+        return;
+    }
+    if (!account) {
+        account = xnew(struct account);
+        multimap_add(&cluster->accounts, new->meta.namespace, account);
+    }
+    account->quota = new;
+    if (edited)
+        account->used = quota_recount(cluster, new);
+}
+
+static void host_changed(struct cluster *cluster, struct host *host)
+{
+    pools_assign(cluster, host);
+    cluster->room_epoch++;
+    cluster_touch_host(cluster, host->name);
+}
+
+void observe_node(struct cluster *cluster, const struct node *old, const struct node *new)
+{
+    struct host *host = cluster_host(cluster, (new ? new : old)->meta.name);
+
+    host->node = new;
+    if (!old || !new || !node_equal(old, new))
+        host_changed(cluster, host);
+}
+
+void observe_gpunode(struct cluster *cluster, const struct gpunode *old, const struct gpunode *new)
+{
+    struct host *host = cluster_host(cluster, (new ? new : old)->meta.name);
+
+    host->gpunode = new;
+    books_observe(cluster, host, !old || !new);
+
+    if (old && new &&inventory_same_cards(&old->inventory, &new->inventory)) {
+        cluster_touch_host(cluster, host->name);
+        return;
+    }
+    books_touch_grants(cluster, host);
+    host_changed(cluster, host);
+}
+
+void observe_rival_slice(struct cluster *cluster, const struct reference *old,
+                         const struct reference *new)
+{
+    const struct reference *slice = new ? new : old; /* a slice cannot change its node */
+
+    if (!slice->target || (old && new))
+        return;
+    struct host *host = cluster_host(cluster, slice->target);
+    host->rival_slices += new ? 1 : -1;
+    host_changed(cluster, host);
+}
+
+void observe_namespace(struct cluster *cluster, const struct namespace_info *old,
+                       const struct namespace_info *new)
+{
+    store(&cluster->namespaces, old, new);
+    if (new && (!old || !labels_equal(&old->labels, &new->labels)))
+        cluster->room_epoch++;
+}
+
+void observe_volume(struct cluster *cluster, const struct volume *old, const struct volume *new)
+{
+    store(&cluster->volumes, old, new);
+    cluster->pods_epoch++;
+}
+
+void observe_volume_claim(struct cluster *cluster, const struct reference *old,
+                          const struct reference *new)
+{
+    store(&cluster->volume_claims, old, new);
+    cluster->pods_epoch++;
+}

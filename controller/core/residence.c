@@ -1,0 +1,58 @@
+#include "controller/core/residence.h"
+
+#include "controller/core/books.h"
+
+static struct host *home_of(struct cluster *cluster, const struct pod *pod)
+{
+    if (!pod || pod->ended)
+        return NULL;
+    if (pod->node)
+        return cluster_host(cluster, pod->node);
+    const struct grant *grant = books_grant_of_pod(cluster, pod);
+    return grant ? grant->host : NULL;
+}
+
+static void move_in(struct cluster *cluster, struct host *host, const struct pod *pod)
+{
+    *vec_add(&host->pods) = (void *)pod;
+    resources_add(&host->requested, &pod->requests, 1);
+    if (pod->anti_affinity.count)
+        *vec_add(&cluster->repellers) = (void *)pod;
+    map_put(&cluster->residences, pod->meta.uid, host);
+}
+
+static void move_out(struct cluster *cluster, struct host *host, const struct pod *pod)
+{
+    pointers_remove(&host->pods, pod);
+    resources_add(&host->requested, &pod->requests, -1);
+    if (pod->anti_affinity.count)
+        pointers_remove(&cluster->repellers, pod);
+    map_remove(&cluster->residences, pod->meta.uid);
+}
+
+static bool same_to_neighbours(const struct pod *a, const struct pod *b)
+{
+    return a->meta.deleting == b->meta.deleting && labels_equal(&a->labels, &b->labels) &&
+           resources_equal(&a->requests, &b->requests);
+}
+
+void residence_replace(struct cluster *cluster, const struct pod *old, const struct pod *new)
+{
+    struct host *from = old ? map_get(&cluster->residences, old->meta.uid) : NULL;
+    struct host *to = home_of(cluster, new);
+
+    if (from != to || (from && !same_to_neighbours(old, new)))
+        cluster->pods_epoch++;
+    if (from)
+        move_out(cluster, from, old);
+    if (to)
+        move_in(cluster, to, new);
+    if (from && !from->node)
+        cluster_touch_host(cluster, from->name); /* so that the next round can prune it */
+}
+
+void residence_update(struct cluster *cluster, const struct pod *pod)
+{
+    if (home_of(cluster, pod) != map_get(&cluster->residences, pod->meta.uid))
+        residence_replace(cluster, pod, pod);
+}

@@ -1,0 +1,10 @@
+/* Which node each pod counts against: the one that it is bound to, else the one of its grant. */
+#pragma once
+
+#include "controller/core/cluster.h"
+
+/* Puts the pod where it now belongs. */
+void residence_update(struct cluster *cluster, const struct pod *pod);
+
+/* `new` is the same pod as `old`, in a later version; or one of them is NULL. */
+void residence_replace(struct cluster *cluster, const struct pod *old, const struct pod *new);

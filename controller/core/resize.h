@@ -1,0 +1,11 @@
+/* Following an edit of a claim that is bound. */
+#pragma once
+
+#include "controller/core/plan.h"
+
+/* Whether the grant differs from what the claim now asks for. */
+bool resize_is_due(const struct grant *grant, const struct claim *claim);
+
+/* Fills an empty plan with the next change, or with the reason that the claim keeps its size. */
+void resize(const struct cluster *cluster, struct grant *grant, const struct claim *claim,
+            int64_t now_ms, struct plan *plan);

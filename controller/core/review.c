@@ -1,0 +1,84 @@
+#include "controller/core/review.h"
+
+#include "controller/core/books.h"
+
+static bool still_holds(const struct cluster *cluster, const struct grant *grant,
+                        const struct assignment *part, const struct holder *holder)
+{
+    const struct pod *pod = cluster_pod(cluster, part->namespace, holder->pod, holder->pod_uid);
+    auto_free char *key = xasprintf("%s/%s", part->namespace, holder->handle);
+    const struct handle *handle = map_get(&cluster->handles, key);
+
+    if (handle && handle_has_strangers(handle) && text_equal(handle->node, grant->host->name))
+        return true;
+    return pod && !pod->ended && books_grant_of_pod(cluster, pod) == grant;
+}
+
+static bool claim_is_gone(const struct cluster *cluster, const struct assignment *part)
+{
+    const struct claim *claim = cluster_claim_of(cluster, part);
+
+    return !claim || claim->meta.deleting;
+}
+
+static bool shrink_is_done(const struct grant *grant, const struct assignment *part)
+{
+    const struct inventory *inventory = &grant->host->gpunode->inventory;
+
+    if (!assignment_is_shrinking(part))
+        return false;
+    return !part->holders.count ||
+           (part->shrunk_generation && inventory->observed_generation >= part->shrunk_generation &&
+            !strings_contain(&inventory->over_limit, part->claim_uid));
+}
+
+/* Only a standing claim outlives its pods, and only in one place. */
+static bool is_spent(const struct cluster *cluster, const struct grant *grant,
+                     const struct assignment *part)
+{
+    return !part->holders.count && (part->container || claim_is_gone(cluster, part) ||
+                                    books_grant_of_claim(cluster, part->claim_uid) != grant);
+}
+
+static bool needs_change(const struct cluster *cluster, const struct grant *grant)
+{
+    vec_foreach(part, &grant->parts) {
+        vec_foreach(holder, &part->holders)
+            if (!still_holds(cluster, grant, part, holder))
+                return true;
+        if (is_spent(cluster, grant, part) || shrink_is_done(grant, part) ||
+            (part->state == ASSIGNMENT_BOUND && claim_is_gone(cluster, part)))
+            return true;
+    }
+    return false;
+}
+
+bool review_grant(const struct cluster *cluster, const struct grant *grant, struct assignments *ret)
+{
+    if (!needs_change(cluster, grant))
+        return false;
+
+    struct assignments parts = grant_copy_parts(grant);
+    vec_foreach(part, &grant->parts)
+        vec_foreach(holder, &part->holders)
+            if (!still_holds(cluster, grant, part, holder))
+                parts_remove_holder(&parts, holder->pod_uid);
+
+    for (size_t i = parts.count; i-- > 0;) {
+        struct assignment *part = &parts.items[i];
+
+        if (claim_is_gone(cluster, part))
+            part->state = ASSIGNMENT_RELEASING;
+        if (shrink_is_done(grant, part)) {
+            part->shrunk_generation = 0;
+            vec_foreach(allocation, &part->allocations)
+                allocation->held_mib = 0;
+        }
+        if (is_spent(cluster, grant, part)) {
+            assignment_done(part);
+            vec_remove(&parts, i);
+        }
+    }
+    *ret = parts;
+    return true;
+}

@@ -1,0 +1,95 @@
+#include "controller/core/step.h"
+
+#include "controller/core/books.h"
+
+/* Neither the scheduler nor the kubelet looks again once a handle is reserved, so an allocation may
+ * go only before that, or when the pod is bound elsewhere and cannot have used it. */
+static bool may_deallocate(const struct pod *pod, const struct handle *handle)
+{
+    if (pod->node)
+        return !text_equal(pod->node, handle->node) && !handle_has_strangers(handle);
+    return handle->reserved_for.count == 0;
+}
+
+static struct step without_grant(const struct cluster *cluster, const struct pod *pod,
+                                 struct step step)
+{
+    if (step.handle && step.handle->node && !text_equal(pod->node, step.handle->node)) {
+        step.kind = may_deallocate(pod, step.handle) ? STEP_DEALLOCATE : STEP_NONE;
+        return step;
+    }
+    step.kind = STEP_QUEUE;
+    vec_foreach(container, &pod->gpu_containers) {
+        if (container->claim && !cluster_claim_for(cluster, pod, container)) {
+            step.kind = STEP_CREATE_CLAIM;
+            step.container = container;
+            break;
+        }
+    }
+    return step;
+}
+
+static struct step once_allocated(const struct cluster *cluster, const struct pod *pod,
+                                  struct step step, int64_t now_ms)
+{
+    const struct handle *handle = step.handle;
+    int64_t deadline_ms = handle->allocated_ms + cluster->bind_timeout_ms;
+    bool misplaced = !text_equal(handle->node, step.grant->host->name) || pod->node;
+
+    /* When no node suits the scheduler, it leaves the allocation under a pod that never starts. */
+    if (may_deallocate(pod, handle)) {
+        if (misplaced || now_ms >= deadline_ms)
+            step.kind = STEP_DEALLOCATE;
+        else
+            step.again_ms = deadline_ms;
+    }
+    return step;
+}
+
+static enum step_kind before_allocation(const struct cluster *cluster, const struct pod *pod,
+                                        const struct step *step)
+{
+    const struct history *history = map_get(&cluster->histories, pod->meta.uid);
+    const char *node = step->grant->host->name;
+
+    if (pod->node ? !text_equal(pod->node, node)
+                  : history && text_equal(history->erased_from, node))
+        return STEP_WITHDRAW;
+    if (!grant_is_committed(step->grant))
+        return STEP_NONE;
+    if (!step->handle)
+        return STEP_CREATE_HANDLE;
+    return step->handle->meta.deleting ? STEP_NONE : STEP_ALLOCATE;
+}
+
+static bool lost_its_claim(const struct grant *grant)
+{
+    vec_foreach(part, &grant->parts)
+        if (part->state == ASSIGNMENT_RELEASING)
+            return true;
+    return false;
+}
+
+struct step pod_next_step(const struct cluster *cluster, const struct pod *pod, int64_t now_ms)
+{
+    if (!pod->handle || pod->ended || pod->gated)
+        return (struct step){0};
+
+    struct step step = {.grant = books_grant_of_pod(cluster, pod),
+                        .handle = cluster_handle_of(cluster, pod)};
+    if (pod->meta.deleting) {
+        /* It may run for its whole grace period, so a grant that was lost is still restored. */
+        if (!step.grant && step.handle && pod->node && text_equal(pod->node, step.handle->node))
+            step.kind = STEP_QUEUE;
+        return step;
+    }
+    if (!step.grant)
+        return without_grant(cluster, pod, step);
+    if (lost_its_claim(step.grant))
+        step.kind = STEP_EVICT;
+    else if (step.handle && step.handle->node)
+        return once_allocated(cluster, pod, step, now_ms);
+    else
+        step.kind = before_allocation(cluster, pod, &step);
+    return step;
+}

@@ -1,0 +1,27 @@
+/* The life of a GPU pod: from what we see of it, the one thing to do next. */
+#pragma once
+
+#include "controller/core/cluster.h"
+
+enum step_kind {
+    STEP_NONE,
+    /* Done in a round. */
+    STEP_QUEUE,
+    STEP_WITHDRAW, /* take its grant back, to place it again */
+    /* Done by a write. */
+    STEP_CREATE_CLAIM,
+    STEP_CREATE_HANDLE,
+    STEP_ALLOCATE,
+    STEP_DEALLOCATE,
+    STEP_EVICT,
+};
+
+struct step {
+    enum step_kind kind;
+    struct grant *grant;                   /* if it has one */
+    const struct handle *handle;           /* if it has one */
+    const struct gpu_container *container; /* for STEP_CREATE_CLAIM */
+    int64_t again_ms;                      /* when to ask again though nothing changes; or 0 */
+};
+
+struct step pod_next_step(const struct cluster *cluster, const struct pod *pod, int64_t now_ms);

@@ -1,0 +1,118 @@
+#include "controller/core/tally.h"
+
+#include <inttypes.h>
+
+#include "controller/core/books.h"
+#include "controller/core/cardfit.h"
+#include "controller/core/pools.h"
+#include "controller/core/queue.h"
+
+#define MAX_NAMED_NODES 10
+
+void tally_add_host(struct tally *tally, const struct host *host)
+{
+    tally->nodes++;
+    vec_foreach(card, &host->cards) {
+        const struct booking *booked = &card->booked;
+        bool healthy = card_is_healthy(host, card->gpu);
+
+        tally->gpus++;
+        tally->healthy += healthy;
+        tally->physical += booked->physical > 0;
+        tally->virtual += booked->virtual > 0;
+        tally->free += healthy && !booked->physical && !booked->virtual;
+        tally->capacity_mib += gpu_usable_mib(card->gpu);
+        tally->booked_mib += booked->memory_mib;
+        tally->booked_compute += booked->compute;
+    }
+    vec_foreach(grant, &host->grants)
+        tally->claims += (int64_t)((const struct grant *)*grant)->parts.count;
+}
+
+struct tally tally_pool(const struct cluster *cluster, const struct pool *pool)
+{
+    struct tally tally = {0};
+    const struct host *host;
+
+    map_foreach(host, cursor, &cluster->hosts)
+        if (host->pool == pool)
+            tally_add_host(&tally, host);
+    return tally;
+}
+
+static void add_if_unbound(struct pointers *pending, const struct cluster *cluster,
+                           const struct claim *claim)
+{
+    if (claim && !books_grant_of_claim(cluster, claim->meta.uid))
+        *vec_add(pending) = (void *)claim;
+}
+
+static struct pointers pending_claims(const struct cluster *cluster)
+{
+    struct pointers pending = {0};
+    const struct waiter *waiter;
+
+    map_foreach(waiter, cursor, &cluster->waiting_claims)
+        add_if_unbound(&pending, cluster, map_get(&cluster->claims, waiter->key));
+    map_foreach(waiter, cursor, &cluster->waiting_pods) {
+        const struct pod *pod = map_get(&cluster->pods, waiter->key);
+
+        if (pod && !waiter->restoring)
+            vec_foreach(container, &pod->gpu_containers)
+                add_if_unbound(&pending, cluster, map_get(&cluster->claims, container->claim));
+    }
+    return pending;
+}
+
+int64_t tally_pending_in_pool(const struct cluster *cluster, const struct pool *pool)
+{
+    struct pointers pending = pending_claims(cluster);
+    int64_t count = 0;
+
+    vec_foreach(claim, &pending)
+        count += pool_serves(cluster, pool, *claim);
+    vec_done(&pending);
+    return count;
+}
+
+int64_t tally_pending_in_quota(const struct cluster *cluster, const struct quota *quota)
+{
+    struct pointers pending = pending_claims(cluster);
+    int64_t count = 0;
+
+    vec_foreach(item, &pending) {
+        const struct claim *claim = *item;
+        count += text_equal(claim->meta.namespace, quota->meta.namespace) &&
+                 (!quota->pool || !claim->spec.pool || text_equal(quota->pool, claim->spec.pool));
+    }
+    vec_done(&pending);
+    return count;
+}
+
+int64_t tally_left_out(const struct cluster *cluster, const struct pool *pool, struct buffer *text)
+{
+    const struct host *host;
+    int64_t count = 0;
+
+    map_foreach(host, cursor, &cluster->hosts) {
+        const struct pool *first = host->pool == pool ? NULL : pools_first_match(cluster, host);
+
+        if (!first || !selector_matches(&pool->nodes, &host->node->labels) ||
+            ++count > MAX_NAMED_NODES)
+            continue;
+        buffer_printf(text, "%sNode %s ", text->length ? " " : "", host->name);
+        if (first != pool)
+            buffer_printf(text,
+                          "stays with the older GPUPool %s; narrow that pool's nodeSelector "
+                          "to hand it over.",
+                          first->meta.name);
+        else
+            buffer_printf(text,
+                          "is left out, since another plugin hands out its GPUs as %s; drain "
+                          "it and remove that plugin to hand it over.",
+                          host_rival(host));
+    }
+    if (count > MAX_NAMED_NODES)
+        buffer_printf(text, " So are %" PRId64 " more.", count - MAX_NAMED_NODES);
+    return count;
+}

@@ -1,0 +1,22 @@
+/* Totals for the status of pools, quotas and nodes. */
+#pragma once
+
+#include "controller/core/cluster.h"
+
+struct tally {
+    int64_t nodes;
+    int64_t gpus, healthy, physical, virtual, free;
+    int64_t capacity_mib, booked_mib, booked_compute;
+    int64_t claims;
+};
+
+void tally_add_host(struct tally *tally, const struct host *host);
+struct tally tally_pool(const struct cluster *cluster, const struct pool *pool);
+
+/* The claims that are not bound, and could use the pool or count under the quota. */
+int64_t tally_pending_in_pool(const struct cluster *cluster, const struct pool *pool);
+int64_t tally_pending_in_quota(const struct cluster *cluster, const struct quota *quota);
+
+/* Appends a sentence on each node that the pool selects and does not have, up to ten. Returns how
+ * many such nodes there are. */
+int64_t tally_left_out(const struct cluster *cluster, const struct pool *pool, struct buffer *text);

@@ -1,0 +1,173 @@
+#include "controller/core/trial.h"
+
+#include "controller/core/cardfit.h"
+
+/* Sizes and shares are compared as on a card of this size. */
+#define NOMINAL_CARD_MIB 65536
+
+/* Ties between cards go to the smaller. */
+#define TIE_BREAK_MIB (INT64_C(1) << 20)
+
+struct candidate {
+    const struct gpu *gpu;
+    struct portion portion;
+    int64_t score;
+};
+
+static int compare_needs(const void *a, const void *b)
+{
+    const struct need *left = *(const struct need *const *)a;
+    const struct need *right = *(const struct need *const *)b;
+    int64_t left_mib = claim_spec_resolve(&left->claim->spec, NOMINAL_CARD_MIB).memory_limit_mib;
+    int64_t right_mib = claim_spec_resolve(&right->claim->spec, NOMINAL_CARD_MIB).memory_limit_mib;
+
+    if (left_mib != right_mib)
+        return left_mib > right_mib ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+void trial_init(struct trial *trial, const struct cluster *cluster, const struct demand *demand)
+{
+    *trial = (struct trial){.cluster = cluster, .demand = demand};
+    vec_foreach(need, &demand->needs)
+        *vec_add(&trial->order) = need;
+    vec_sort(&trial->order, compare_needs);
+
+    vec_foreach(need, &trial->order) {
+        const struct claim *claim = (*need)->claim;
+        struct assignment *part = vec_add(&trial->parts);
+
+        *part = (struct assignment){
+            .namespace = claim->meta.namespace,
+            .claim = (char *)claim->meta.name,
+            .container = claim->container,
+            .stage = (*need)->stage,
+            .mode = claim_spec_mode(&claim->spec),
+            .allocations.items =
+                xcalloc((size_t)claim_spec_count(&claim->spec), sizeof(struct allocation)),
+        };
+        text_copy(part->claim_uid, sizeof part->claim_uid, claim->meta.uid);
+    }
+}
+
+void trial_done(struct trial *trial)
+{
+    vec_foreach(part, &trial->parts)
+        vec_done(&part->allocations);
+    vec_done(&trial->parts);
+    vec_done(&trial->order);
+    vec_done(&trial->candidates);
+}
+
+/* Best fit: the card that is left with the least. Spread takes the one left with the most. A claim
+ * that is placed again keeps its cards where it can. */
+static int64_t score_card(const struct trial *trial, const struct host *host, const struct gpu *gpu,
+                          const struct booking *total)
+{
+    const struct grant *replaces = trial->demand->replaces;
+    int64_t usable_mib = gpu_usable_mib(gpu);
+    int64_t left_ppm = (usable_mib - total->memory_mib) * SHARE_WHOLE_PPM / usable_mib +
+                       (100 - total->compute) * SHARE_WHOLE_PPM / 100;
+
+    if (replaces && replaces->host == host && assignment_find(replaces->parts.items, gpu->uuid))
+        return -1;
+    if (host->pool->spread)
+        left_ppm = 2 * (int64_t)SHARE_WHOLE_PPM - left_ppm;
+    return left_ppm * TIE_BREAK_MIB + (usable_mib < TIE_BREAK_MIB ? usable_mib : TIE_BREAK_MIB);
+}
+
+static struct allocation allocation_on(const struct gpu *gpu, struct portion portion)
+{
+    return (struct allocation){.gpu = gpu->uuid, .model = gpu->model, .portion = portion};
+}
+
+static int compare_candidates(const void *a, const void *b)
+{
+    const struct candidate *left = a, *right = b;
+
+    if (left->score != right->score)
+        return left->score < right->score ? -1 : 1;
+    return (left->gpu > right->gpu) - (left->gpu < right->gpu);
+}
+
+/* Lists the cards that could each carry one portion of the part, best first. */
+static void find_candidates(struct trial *trial, const struct host *host, enum level level,
+                            struct assignment *part, const struct claim_spec *spec)
+{
+    trial->candidates.count = 0;
+    vec_foreach(card, &host->cards) {
+        const struct gpu *gpu = card->gpu;
+
+        if (card_suits(host, gpu, spec) != VERDICT_FITS ||
+            (level == LEVEL_ROOM && !card_is_healthy(host, gpu)))
+            continue;
+
+        struct portion portion = claim_spec_resolve(spec, gpu_usable_mib(gpu));
+        part->allocations.items[0] = allocation_on(gpu, portion);
+        part->allocations.count = 1;
+        struct booking total = ledger_booking(&trial->parts, gpu->uuid);
+        if (level == LEVEL_ROOM) {
+            struct booking others = card_booked_without(host, card, trial->demand->replaces);
+            booking_add(&total, &others, 1);
+        }
+        if (card_carries(host, gpu, &total, part->mode) == VERDICT_FITS)
+            *vec_add(&trial->candidates) =
+                (struct candidate){gpu, portion, score_card(trial, host, gpu, &total)};
+    }
+    vec_sort(&trial->candidates, compare_candidates);
+}
+
+/* Gives the part the best cards from `first` on, of that one's model unless they may be mixed. */
+static bool take_cards(struct trial *trial, const struct candidate *first, struct assignment *part,
+                       const struct claim_spec *spec, int64_t *ret_score)
+{
+    const struct candidate *end = trial->candidates.items + trial->candidates.count;
+    size_t count = (size_t)claim_spec_count(spec);
+
+    *ret_score = 0;
+    part->allocations.count = 0;
+    for (const struct candidate *next = first; next < end && part->allocations.count < count;
+         next++) {
+        if (!spec->selector.mixed_models && !text_equal(next->gpu->model, first->gpu->model))
+            continue;
+        part->allocations.items[part->allocations.count++] =
+            allocation_on(next->gpu, next->portion);
+        *ret_score += next->score;
+    }
+    return part->allocations.count == count;
+}
+
+static bool fit_part(struct trial *trial, const struct host *host, enum level level,
+                     struct assignment *part, const struct claim_spec *spec)
+{
+    find_candidates(trial, host, level, part, spec);
+
+    /* The best card may be of a model that is too rare here, or that a quota rules out. */
+    vec_foreach(first, &trial->candidates) {
+        int64_t score;
+
+        if (take_cards(trial, first, part, spec, &score) &&
+            (level == LEVEL_CARDS ||
+             quota_admits(trial->cluster, &trial->parts, trial->demand->replaces,
+                          level == LEVEL_QUOTA_ALONE, &trial->excess))) {
+            trial->score += score;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool trial_run(struct trial *trial, const struct host *host, enum level level)
+{
+    trial->score = 0;
+    trial->excess = (struct excess){0};
+    vec_foreach(part, &trial->parts) {
+        part->allocations.count = 0;
+        part->pool = host->pool->meta.key;
+    }
+    for (size_t i = 0; i < trial->parts.count; i++)
+        if (!fit_part(trial, host, level, &trial->parts.items[i],
+                      &trial->order.items[i]->claim->spec))
+            return false;
+    return true;
+}

@@ -1,0 +1,44 @@
+/* Trying a demand on one node: which cards would it get there, and how good a fit is that? */
+#pragma once
+
+#include "controller/core/quota.h"
+
+struct need {
+    const struct claim *claim;
+    int64_t stage;
+};
+
+/* Claims that are granted together on one node, or not at all. */
+struct demand {
+    struct VEC(struct need) needs; /* never empty */
+    const struct pod *pod;         /* that must fit the node too; may be NULL */
+    struct grant *replaces;        /* that is given up in exchange; may be NULL */
+};
+
+/* How much of the present a trial heeds. Each level adds to those before it, so the first that
+ * fails everywhere is the reason for a wait. */
+enum level {
+    LEVEL_CARDS,       /* the cards, were they empty */
+    LEVEL_QUOTA_ALONE, /* the quotas, were they unused */
+    LEVEL_QUOTA,       /* the quotas as they are */
+    LEVEL_ROOM,        /* the cards as they are */
+};
+
+struct trial {
+    const struct cluster *cluster;
+    const struct demand *demand;
+
+    /* One part for each need, the largest first. They borrow their strings. */
+    struct assignments parts;
+    struct VEC(const struct need *) order;
+    struct VEC(struct candidate) candidates;
+
+    int64_t score;        /* after a success; lower is better */
+    struct excess excess; /* after a failure, if a quota caused it; else its quota is NULL */
+};
+
+void trial_init(struct trial *trial, const struct cluster *cluster, const struct demand *demand);
+void trial_done(struct trial *trial);
+
+/* The host must be in a pool. After a success, `parts` hold the cards. */
+bool trial_run(struct trial *trial, const struct host *host, enum level level);
