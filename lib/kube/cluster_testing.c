@@ -95,7 +95,7 @@ json_t *cluster_must(struct kube_request request, const char *yaml)
     auto_json json_t *body = NULL;
     struct error err;
 
-    if (!text_empty(yaml) && yaml_parse(yaml, strlen(yaml), &body, &err) < 0)
+    if (yaml && yaml_parse(yaml, strlen(yaml), &body, &err) < 0)
         fail_msg("%s", err.message);
     request.body = body ? body : request.body;
     struct answer answer = cluster_call(cluster.kube, request);

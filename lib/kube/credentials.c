@@ -99,7 +99,7 @@ int credentials_find(const char *kubeconfig, struct credentials *ret, struct err
         return kubeconfig_load(kubeconfig, ret, err);
     if (!text_empty(list))
         return kubeconfig_load_list(list, ret, err);
-    if (!text_empty(host) && !text_empty(port))
+    if (host && *host && port && *port)
         return credentials_in_cluster(host, port, SERVICE_ACCOUNT_DIR, ret, err);
 
     auto_free char *path = xasprintf("%s/.kube/config", home ? home : "");
