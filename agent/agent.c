@@ -9,7 +9,8 @@
 #include "lib/base/log.h"
 
 /* Nothing tells the agent when a process frees memory, so it looks while that matters. */
-#define POLL_MS 250
+#define POLL_MS 1000
+#define URGENT_POLL_MS 200 /* a pod waits to start */
 
 struct agent {
     struct context context;
@@ -17,7 +18,7 @@ struct agent {
     struct orphans orphans;
     struct publisher *publisher;
     struct plugin *plugin;
-    struct timer *poll;
+    struct timer *poll, *urgent_poll;
     char *selector;
     char *driver_news; /* as last logged */
 };
@@ -41,7 +42,9 @@ static void pass(void *data)
     if (ledger)
         orphans_check(&agent->orphans, ledger, waiting);
 
-    if ((waiting || draining || over_limit.count > 0) && !timer_running(agent->poll))
+    if (waiting && !timer_running(agent->urgent_poll))
+        timer_start(agent->urgent_poll, URGENT_POLL_MS);
+    if ((draining || over_limit.count > 0) && !timer_running(agent->poll))
         timer_start(agent->poll, POLL_MS);
 }
 
@@ -130,6 +133,7 @@ int agent_new(struct event_base *base, const struct settings *settings, struct a
     agent->context.settings = settings;
     agent->context.pass = timer_new(base, pass, agent);
     agent->poll = timer_new(base, on_poll, agent);
+    agent->urgent_poll = timer_new(base, on_poll, agent);
     agent->selector = xasprintf("metadata.name=%s", settings->node);
     agent->orphans.context = &agent->context;
     preparer_init(&agent->preparer, &agent->context);
@@ -160,6 +164,7 @@ void agent_free(struct agent *agent)
     tenants_free(context->tenants);
     timer_free(context->pass);
     timer_free(agent->poll);
+    timer_free(agent->urgent_poll);
     free(agent->selector);
     free(agent->driver_news);
     free(agent);

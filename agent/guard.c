@@ -105,7 +105,7 @@ static int check_free_memory(const struct observation *seen, const struct card *
 {
     int64_t free_mib = gpu_usable_mib(&card->gpu) - card->used_mib;
 
-    if (seen->survey->started_ms <= last_end_ms)
+    if (seen->survey->started_ms < last_end_ms)
         return error_set(why, EBUSY, "the driver has yet to say how much of it is free");
     if (free_mib + SLACK_MIB < needed_mib)
         return error_set(why, EBUSY, "%" PRId64 " MiB are needed and %" PRId64 " are free",
@@ -177,7 +177,7 @@ bool guard_has_processes(const struct observation *seen, const struct record *re
 static bool memory_is_back(const struct observation *seen, const struct record *record,
                            const char *gpu)
 {
-    if (!seen->survey || seen->survey->started_ms <= record->active_ms)
+    if (!seen->survey || seen->survey->started_ms < record->active_ms)
         return false;
     const struct card *card = survey_find(seen->survey, gpu);
     return card && !card->gpu.problem &&

@@ -161,6 +161,7 @@ void preparer_unprepare(struct plugin_claim *claim, void *data)
     if (result < 0)
         log_error("cannot unprepare %s/%s: %s", claim->namespace, claim->name, err.message);
     plugin_claim_answer(claim, result < 0 ? err.message : NULL);
+    monitor_refresh(preparer->context->monitor);
     context_wake(preparer->context);
 }
 

@@ -107,12 +107,6 @@ void observation_done(struct observation *seen)
     vec_done(&seen->uses);
 }
 
-bool tenants_is_running(const struct tenants *tenants, const char *handle_uid)
-{
-    const struct record *record = map_get(&tenants->records, handle_uid);
-    return record && !record->ended_ms;
-}
-
 static bool has_slices(const struct record *record)
 {
     vec_foreach(assignment, &record->assignments)

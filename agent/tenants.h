@@ -26,9 +26,6 @@ struct observation tenants_observe(const struct tenants *tenants, const struct a
 void observation_done(struct observation *seen);
 #define auto_observation auto_cleanup(observation_done)
 
-/* Whether the handle has been admitted and has not ended. */
-bool tenants_is_running(const struct tenants *tenants, const char *handle_uid);
-
 /* Gives a handle what the ledger assigns to it. Idempotent. -ENOENT as from container_edits. */
 int tenants_admit(struct tenants *tenants, const struct observation *seen,
                   const struct record *handle, struct error *err);
