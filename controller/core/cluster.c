@@ -30,6 +30,7 @@ static void history_free(void *pointer)
     vec_done(&history->refusals);
     free(history->erased_from);
     free(history->scheduler_said);
+    free(history->write_error);
     free(history);
 }
 
@@ -92,6 +93,13 @@ void cluster_touch_pod(struct cluster *cluster, const char *key)
     changes_mark(&cluster->unwritten.pods, key);
 }
 
+void cluster_touch_claims_of(struct cluster *cluster, const struct pod *pod)
+{
+    cluster_touch_claim(cluster, pod->claim);
+    vec_foreach(container, &pod->gpu_containers)
+        cluster_touch_claim(cluster, container->claim);
+}
+
 struct host *cluster_host(struct cluster *cluster, const char *name)
 {
     struct host *host = map_get(&cluster->hosts, name);
@@ -129,6 +137,11 @@ const struct claim *cluster_claim_of(const struct cluster *cluster,
                                      const struct assignment *assignment)
 {
     return find(&cluster->claims, assignment->namespace, assignment->claim, assignment->claim_uid);
+}
+
+const struct pod *cluster_owner_of(const struct cluster *cluster, const struct claim *claim)
+{
+    return cluster_pod(cluster, claim->meta.namespace, claim->pod_name, claim->pod_uid);
 }
 
 const struct claim *cluster_claim_for(const struct cluster *cluster, const struct pod *pod,

@@ -62,6 +62,10 @@ struct history {
     char *erased_from; /* the node of the allocation that was last erased from its handle */
     char *scheduler_said;
     struct VEC(struct refusal) refusals;
+
+    /* The caller's notes. */
+    char *write_error;  /* why the last write for the pod failed, or NULL */
+    uint64_t announced; /* the digest of its last Event */
 };
 
 /* Sets of keys. */
@@ -102,6 +106,7 @@ void changes_done(struct changes *changes);
 void cluster_touch_host(struct cluster *cluster, const char *name);
 void cluster_touch_claim(struct cluster *cluster, const char *key);
 void cluster_touch_pod(struct cluster *cluster, const char *key);
+void cluster_touch_claims_of(struct cluster *cluster, const struct pod *pod);
 
 /* Adds a key to one set. */
 void changes_mark(struct map *set, const char *key);
@@ -114,6 +119,9 @@ const struct pod *cluster_pod(const struct cluster *cluster, const char *namespa
                               const char *name, const char *uid);
 const struct claim *cluster_claim_of(const struct cluster *cluster,
                                      const struct assignment *assignment);
+
+/* The pod of an inline claim, if it exists. */
+const struct pod *cluster_owner_of(const struct cluster *cluster, const struct claim *claim);
 
 /* The claim that a container of a GPU pod is to use, if it exists and is not being deleted. */
 const struct claim *cluster_claim_for(const struct cluster *cluster, const struct pod *pod,

@@ -35,9 +35,7 @@ static void index_pod(struct cluster *cluster, const struct pod *pod, bool prese
 static void touch_gpu_pod(struct cluster *cluster, const struct pod *pod)
 {
     cluster_touch_pod(cluster, pod->meta.key);
-    cluster_touch_claim(cluster, pod->claim);
-    vec_foreach(container, &pod->gpu_containers)
-        cluster_touch_claim(cluster, container->claim);
+    cluster_touch_claims_of(cluster, pod);
     books_touch_hosts(cluster, multimap_get(&cluster->grants_by_pod, pod->meta.uid));
 }
 
@@ -50,15 +48,14 @@ void observe_pod(struct cluster *cluster, const struct pod *old, const struct po
     residence_replace(cluster, old, new);
     if (pod->handle)
         touch_gpu_pod(cluster, pod);
-    if (!new || new->node)
+    if (!new || (new->node &&old && !old->node))
         cluster_forget(cluster, pod);
 }
 
 static void touch_users(struct cluster *cluster, const struct claim *claim)
 {
     const struct pointers *pods = multimap_get(&cluster->pods_by_claim, claim->meta.key);
-    const struct pod *owner =
-        cluster_pod(cluster, claim->meta.namespace, claim->pod_name, claim->pod_uid);
+    const struct pod *owner = cluster_owner_of(cluster, claim);
 
     cluster_touch_pod(cluster, owner ? owner->meta.key : NULL);
     vec_foreach(pod, pods)
@@ -122,20 +119,10 @@ void observe_pool(struct cluster *cluster, const struct pool *old, const struct 
     }
 }
 
-static struct account *find_account(const struct cluster *cluster, const struct quota *quota)
-{
-    const struct pointers *accounts = multimap_get(&cluster->accounts, quota->meta.namespace);
-
-    vec_foreach(account, accounts)
-        if (((struct account *)*account)->quota == quota)
-            return *account;
-    return NULL;
-}
-
 void observe_quota(struct cluster *cluster, const struct quota *old, const struct quota *new)
 {
     bool edited = !old || !new || old->meta.generation != new->meta.generation;
-    struct account *account = old ? find_account(cluster, old) : NULL;
+    struct account *account = old ? quota_account(cluster, old) : NULL;
 
     cluster->room_epoch += edited;
     if (!new) {

@@ -9,6 +9,7 @@ const char *reason_name(enum reason reason)
         [REASON_WAITING_FOR_CAPACITY] = "WaitingForCapacity",
         [REASON_WAITING_FOR_QUOTA] = "WaitingForQuota",
         [REASON_WAITING_FOR_PODS] = "WaitingForPods",
+        [REASON_WRITE_FAILED] = "WriteFailed",
         [REASON_NO_MATCHING_GPU] = "NoMatchingGPU",
         [REASON_NO_MATCHING_NODE] = "NoMatchingNode",
         [REASON_EXCEEDS_QUOTA] = "ExceedsQuota",

@@ -9,6 +9,7 @@ enum reason {
     REASON_WAITING_FOR_CAPACITY,
     REASON_WAITING_FOR_QUOTA,
     REASON_WAITING_FOR_PODS,
+    REASON_WRITE_FAILED,
     /* Not until something is changed. */
     REASON_NO_MATCHING_GPU,
     REASON_NO_MATCHING_NODE,

@@ -157,8 +157,7 @@ const struct wait *queue_wait_of_pod(const struct cluster *cluster, const struct
 
 const struct wait *queue_wait_of_claim(const struct cluster *cluster, const struct claim *claim)
 {
-    const struct pod *owner =
-        cluster_pod(cluster, claim->meta.namespace, claim->pod_name, claim->pod_uid);
+    const struct pod *owner = cluster_owner_of(cluster, claim);
     const struct wait *wait = owner ? queue_wait_of_pod(cluster, owner) : NULL;
 
     return wait ? wait : wait_of(&cluster->waiting_claims, claim->meta.key);

@@ -60,6 +60,16 @@ void quota_charge(struct cluster *cluster, const struct assignments *parts, int 
     }
 }
 
+struct account *quota_account(const struct cluster *cluster, const struct quota *quota)
+{
+    const struct pointers *accounts = multimap_get(&cluster->accounts, quota->meta.namespace);
+
+    vec_foreach(account, accounts)
+        if (((struct account *)*account)->quota == quota)
+            return *account;
+    return NULL;
+}
+
 struct usage quota_recount(const struct cluster *cluster, const struct quota *quota)
 {
     struct usage used = {0};

@@ -9,6 +9,8 @@ struct usage quota_usage(const struct quota *quota, const struct assignments *pa
 /* Adds `sign` (1 or -1) times a grant to the accounts of its namespace. */
 void quota_charge(struct cluster *cluster, const struct assignments *parts, int sign);
 
+struct account *quota_account(const struct cluster *cluster, const struct quota *quota);
+
 /* Counts an account's use afresh, from every ledger. */
 struct usage quota_recount(const struct cluster *cluster, const struct quota *quota);
 

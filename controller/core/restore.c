@@ -21,8 +21,7 @@ bool restore_is_due(const struct cluster *cluster, const struct pod *pod)
 bool restore_needs_claim(const struct cluster *cluster, const struct claim *claim)
 {
     const struct pointers *pods = multimap_get(&cluster->pods_by_claim, claim->meta.key);
-    const struct pod *owner =
-        cluster_pod(cluster, claim->meta.namespace, claim->pod_name, claim->pod_uid);
+    const struct pod *owner = cluster_owner_of(cluster, claim);
 
     vec_foreach(pod, pods)
         if (restore_is_due(cluster, *pod))

@@ -12,3 +12,4 @@ simulator:
   nodes:
     gpu-1: {model: SIM-80GB, count: 4, memoryMiB: 81920, nvlinks: [[0, 1], [2, 3]]}
     gpu-2: {model: SIM-32GB, count: 2, memoryMiB: 32768}
+    cpu-1: {count: 0}

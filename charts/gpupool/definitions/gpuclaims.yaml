@@ -271,7 +271,7 @@ spec:
                 type: integer
                 format: int64
               conditions:
-                description: Bound says whether the claim has its cards; Resized, how an edit stands.
+                description: Bound says whether the claim has its cards; Resized, how an edit stands; Delivered appears if a pod cannot be given them.
                 type: array
                 maxItems: 16
                 x-kubernetes-list-type: map

@@ -1,0 +1,199 @@
+/* gpupool-controller: every replica serves the webhook, and the one that holds the lease decides.
+ */
+
+#include <limits.h>
+
+#include "controller/reconcile/reconciler.h"
+#include "controller/webhook/webhook.h"
+#include "lib/base/flags.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
+#include "lib/codec/yaml.h"
+#include "lib/net/http.h"
+#include "lib/net/loop.h"
+
+#define PROGRAM "gpupool-controller"
+
+struct settings {
+    const char *kubeconfig, *default_pool;
+    int64_t health_port, bind_timeout_s;
+    struct webhook_config webhook;
+};
+
+struct controller {
+    struct loop *loop;
+    struct kube *kube;
+    struct webhook *webhook;
+    struct http_server *health;
+    struct leader *leader;
+    struct reconciler *reconciler;
+    struct reconciler_config config;
+    char *identity;
+    bool deposed;
+};
+
+static int read_flags(int argc, char **argv, struct settings *settings, struct error *err)
+{
+    struct webhook_config *webhook = &settings->webhook;
+    const struct flag flags[] = {
+        {"namespace", "NAME", "Where gpupool is installed", .text = &webhook->namespace},
+        {"kubeconfig", "FILE", "Credentials, outside a cluster", .text = &settings->kubeconfig},
+        {"default-pool", "SPEC",
+         "Create the GPUPool \"default\" from this YAML if there is no pool",
+         .text = &settings->default_pool},
+        {"bind-timeout", "SECONDS", "Place a pod again if the scheduler leaves it unbound so long",
+         .number = &settings->bind_timeout_s, .min = 5, .max = 86400},
+        {"health-port", "PORT", "Serves /healthz and /readyz", .number = &settings->health_port,
+         .min = 1, .max = 65535},
+        {"webhook-port", "PORT", "Serves the admission webhook", .number = &webhook->port, .min = 1,
+         .max = 65535},
+        {"alibaba-memory-unit", "UNIT", "Of aliyun.com/gpu-mem: GiB or MiB",
+         .text = &webhook->alibaba_memory_unit},
+        {"keep-scheduler", "NAME", "Another vendor's scheduler that still runs; may repeat",
+         .list = &webhook->keep_schedulers},
+        {"dra-scheduler", "NAME", "A further scheduler that knows DRA; may repeat",
+         .list = &webhook->dra_schedulers},
+    };
+    const struct program program = {PROGRAM, "Grants a cluster's GPUs to claims and pods.", flags,
+                                    ARRAY_SIZE(flags)};
+
+    return flags_parse(&program, argc, argv, err);
+}
+
+static void on_elected(void *data)
+{
+    struct controller *controller = data;
+
+    log_info("leading as %s", controller->identity);
+    controller->config.leader = controller->leader;
+    controller->reconciler = reconciler_new(controller->kube, &controller->config);
+}
+
+/* A new process is the simplest way to be sure that nothing of the old term is left. */
+static void on_deposed(void *data)
+{
+    struct controller *controller = data;
+
+    controller->deposed = true;
+    loop_quit(controller->loop);
+}
+
+static void on_resigned(void *data)
+{
+    loop_quit(((struct controller *)data)->loop);
+}
+
+static void on_stop(void *data)
+{
+    struct controller *controller = data;
+
+    log_info("stopping");
+    reconciler_free(take(controller->reconciler));
+    leader_resign(controller->leader, on_resigned, controller);
+}
+
+static void on_healthz(struct http_request *request, void *data)
+{
+    (void)data;
+    http_reply_text(request, 200, "ok\n");
+}
+
+static void on_readyz(struct http_request *request, void *data)
+{
+    if (webhook_ready(((const struct controller *)data)->webhook))
+        http_reply_text(request, 200, "ok\n");
+    else
+        http_reply_text(request, 503, "the webhook's certificate is not in place yet\n");
+}
+
+static char *make_identity(void)
+{
+    char host[HOST_NAME_MAX + 1] = "", suffix[9];
+
+    (void)gethostname(host, sizeof host - 1);
+    random_name(suffix, sizeof suffix);
+    return xasprintf("%s_%s", host, suffix);
+}
+
+static int read_default_pool(const char *text, json_t **ret, struct error *err)
+{
+    auto_json json_t *spec = NULL;
+
+    if (text && yaml_parse(text, strlen(text), &spec, err) < 0)
+        return error_wrap(err, "--default-pool");
+    if (text && !json_is_object(spec))
+        return error_set(err, EINVAL, "--default-pool must be a GPUPool's spec, such as {}");
+    *ret = take(spec);
+    return 0;
+}
+
+static int start(struct controller *controller, const struct settings *settings, struct error *err)
+{
+    struct event_base *base = loop_base(controller->loop);
+    struct http_config health = {.port = settings->health_port};
+
+    controller->identity = make_identity();
+    controller->config.identity = controller->identity;
+    controller->config.bind_timeout_ms = 1000 * settings->bind_timeout_s;
+    if (read_default_pool(settings->default_pool, &controller->config.default_pool, err) < 0 ||
+        kube_new(base, settings->kubeconfig, PROGRAM, &controller->kube, err) < 0 ||
+        webhook_new(controller->kube, &settings->webhook, &controller->webhook, err) < 0 ||
+        http_server_new(base, &health, &controller->health, err) < 0)
+        return -err->code;
+    http_server_route(controller->health, HTTP_GET, "/healthz", on_healthz, controller);
+    http_server_route(controller->health, HTTP_GET, "/readyz", on_readyz, controller);
+
+    struct leader_config election = {
+        .namespace = settings->webhook.namespace,
+        .name = PROGRAM,
+        .identity = controller->identity,
+        .elected = on_elected,
+        .deposed = on_deposed,
+        .data = controller,
+    };
+    controller->leader = leader_new(controller->kube, &election);
+    loop_on_stop(controller->loop, on_stop, controller);
+    return 0;
+}
+
+static void controller_done(struct controller *controller)
+{
+    reconciler_free(controller->reconciler);
+    leader_free(controller->leader);
+    http_server_free(controller->health);
+    webhook_free(controller->webhook);
+    kube_free(controller->kube);
+    loop_free(controller->loop);
+    json_decref(controller->config.default_pool);
+    free(controller->identity);
+}
+
+static int run(const struct settings *settings, struct error *err)
+{
+    auto_cleanup(controller_done) struct controller controller = {.loop = loop_new()};
+
+    if (start(&controller, settings, err) < 0)
+        return -err->code;
+    log_info(PROGRAM " " GPUPOOL_VERSION " started");
+    loop_run(controller.loop);
+    return controller.deposed ? error_set(err, ESTALE, "the lease was lost") : 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {
+        .health_port = 8081,
+        .bind_timeout_s = 60,
+        .webhook = {.namespace = "gpupool-system", .port = 9443, .alibaba_memory_unit = "GiB"},
+    };
+    struct error err;
+
+    int result = read_flags(argc, argv, &settings, &err);
+    if (result == 0)
+        result = run(&settings, &err);
+    if (result < 0)
+        log_error("%s", err.message);
+    strings_done(&settings.webhook.keep_schedulers);
+    strings_done(&settings.webhook.dra_schedulers);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

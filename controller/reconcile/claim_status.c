@@ -1,0 +1,164 @@
+#include "controller/reconcile/claim_status.h"
+
+#include <inttypes.h>
+
+#include "controller/core/books.h"
+#include "controller/core/queue.h"
+#include "controller/core/restore.h"
+#include "lib/api/amount_json.h"
+#include "lib/api/meta_json.h"
+#include "lib/base/quantity.h"
+
+static json_t *amounts_to_json(int64_t memory_mib, int64_t compute, const struct portion *portion)
+{
+    return json_build("{ss so*}", "memory", quantity_from_mib(memory_mib).text, "compute",
+                      portion->compute_limit ? json_integer(compute) : NULL);
+}
+
+static json_t *allocations_to_json(const struct host *host, const struct assignment *part)
+{
+    json_t *array = json_build("[]");
+
+    vec_foreach(allocation, &part->allocations) {
+        const struct portion *portion = &allocation->portion;
+        const struct card *card = host_card(host, allocation->gpu);
+
+        /* clang-format off */
+        json_array_append_new(array, json_build("{ss ss so* ss ss sb so so}",
+            "node", host->name,
+            "gpu", allocation->gpu,
+            "index", card ? json_integer(card->gpu->index) : NULL,
+            "model", allocation->model,
+            "mode", gpu_mode_name(part->mode),
+            "elastic", portion_is_elastic(portion),
+            "requests", amounts_to_json(portion->memory_request_mib, portion->compute_request, portion),
+            "limits", amounts_to_json(portion->memory_limit_mib, portion->compute_limit, portion)));
+        /* clang-format on */
+    }
+    return array;
+}
+
+/* The limit, or request/limit if they differ. Takes both. */
+static json_t *range(json_t *request, json_t *limit)
+{
+    auto_json json_t *low = request;
+    auto_json json_t *high = limit;
+
+    if (!low || !high || json_equal(low, high))
+        return json_incref(high ? high : low);
+    return json_sprintf("%s/%s", json_string_value(low), json_string_value(high));
+}
+
+static json_t *compute_column(const struct portion *portion)
+{
+    if (!portion->compute_limit)
+        return json_text("-");
+    return range(json_sprintf("%" PRId64 "%%", portion->compute_request),
+                 json_sprintf("%" PRId64 "%%", portion->compute_limit));
+}
+
+static json_t *summary_of_request(const struct claim_spec *spec)
+{
+    struct portion portion = claim_spec_resolve(spec, 1);
+    json_t *memory = range(amount_memory_to_json(spec->requests.memory),
+                           amount_memory_to_json(spec->limits.memory));
+
+    return json_build("{ss sI so so}", "mode", gpu_mode_name(claim_spec_mode(spec)), "gpus",
+                      (json_int_t)claim_spec_count(spec), "memory",
+                      memory ? memory : json_text("100%"), "compute", compute_column(&portion));
+}
+
+static json_t *summary_of_grant(const struct host *host, const struct assignment *part)
+{
+    struct portion portion =
+        part->allocations.count ? part->allocations.items->portion : (struct portion){0};
+    json_t *memory = range(json_text(quantity_from_mib(portion.memory_request_mib).text),
+                           json_text(quantity_from_mib(portion.memory_limit_mib).text));
+
+    return json_build("{ss sI so so ss}", "mode", gpu_mode_name(part->mode), "gpus",
+                      (json_int_t)part->allocations.count, "memory", memory, "compute",
+                      compute_column(&portion), "node", host->name);
+}
+
+/* Takes `status` and `summary`. The reason in the columns is that of the first false condition. */
+static json_t *finish(json_t *status, json_t *summary, const struct conditions *conditions,
+                      const struct claim *claim, int64_t now_ms)
+{
+    vec_foreach(condition, conditions)
+        if (!condition->status && !json_at(summary, "reason"))
+            json_object_set_new(summary, "reason", json_text(condition->reason));
+    json_object_set_new(status, "summary", summary);
+    json_object_set_new(status, "observedGeneration", json_integer(claim->meta.generation));
+    json_object_set_new(status, "conditions",
+                        conditions_to_json(conditions, &claim->conditions, now_ms));
+    return status;
+}
+
+static json_t *pending(const struct claim *claim, enum reason reason, const char *message,
+                       int64_t now_ms)
+{
+    auto_cleanup(conditions_done) struct conditions conditions = {0};
+
+    conditions_add(&conditions, "Bound", false, reason_name(reason), message);
+    return finish(json_build("{ss}", "phase", "Pending"), summary_of_request(&claim->spec),
+                  &conditions, claim, now_ms);
+}
+
+static void add_resized(struct conditions *conditions, const struct cluster *cluster,
+                        const struct claim *claim, const struct assignment *part)
+{
+    const struct wait *wait = queue_wait_of_claim(cluster, claim);
+
+    if (wait)
+        conditions_add(conditions, "Resized", false, reason_name(wait->reason), wait->message);
+    else if (assignment_is_shrinking(part))
+        conditions_add(conditions, "Resized", false, "WaitingForMemory",
+                       "new allocations are held to the new limit; the rest stays booked until "
+                       "use falls to it");
+    else if (claim->meta.generation > 1)
+        conditions_add(conditions, "Resized", true, "Resized", "the last edit is in force");
+}
+
+static void add_delivery(struct conditions *conditions, const struct cluster *cluster,
+                         const struct assignment *part)
+{
+    vec_foreach(holder, &part->holders) {
+        const struct history *history = map_get(&cluster->histories, holder->pod_uid);
+
+        if (history && history->write_error) {
+            auto_free char *message = xasprintf("pod %s: %s", holder->pod, history->write_error);
+            conditions_add(conditions, "Delivered", false, reason_name(REASON_WRITE_FAILED),
+                           message);
+            return;
+        }
+    }
+}
+
+static json_t *bound(const struct cluster *cluster, const struct claim *claim,
+                     const struct grant *grant, int64_t now_ms)
+{
+    const struct assignment *part = grant_part(grant, claim->meta.uid);
+    auto_free char *message = xasprintf("bound on node %s", grant->host->name);
+    auto_cleanup(conditions_done) struct conditions conditions = {0};
+
+    conditions_add(&conditions, "Bound", true, "Bound", message);
+    add_resized(&conditions, cluster, claim, part);
+    add_delivery(&conditions, cluster, part);
+    return finish(json_build("{ss so}", "phase", "Bound", "allocations",
+                             allocations_to_json(grant->host, part)),
+                  summary_of_grant(grant->host, part), &conditions, claim, now_ms);
+}
+
+json_t *claim_status(const struct cluster *cluster, const struct claim *claim, int64_t now_ms)
+{
+    const struct grant *grant = books_grant_of_claim(cluster, claim->meta.uid);
+    const struct wait *wait = queue_wait_of_claim(cluster, claim);
+
+    if (grant && grant_is_committed(grant))
+        return bound(cluster, claim, grant, now_ms);
+    if (grant && grant->host->write_error && !claim->node)
+        return pending(claim, REASON_WRITE_FAILED, grant->host->write_error, now_ms);
+    if (grant || !wait || restore_needs_claim(cluster, claim))
+        return NULL;
+    return pending(claim, wait->reason, wait->message, now_ms);
+}

@@ -1,0 +1,57 @@
+/* What the parts of the reconciler share. */
+#pragma once
+
+#include "controller/core/cluster.h"
+#include "controller/reconcile/reconciler.h"
+#include "lib/kube/informer.h"
+#include "lib/kube/recorder.h"
+#include "lib/kube/workqueue.h"
+#include "lib/net/timer.h"
+
+enum kind {
+    KIND_POD,
+    KIND_CLAIM,
+    KIND_HANDLE,
+    KIND_POOL,
+    KIND_QUOTA,
+    KIND_GPUNODE,
+    KIND_NODE,
+    KIND_NAMESPACE,
+    KIND_VOLUME,
+    KIND_VOLUME_CLAIM,
+    KIND_RIVAL_SLICE,
+    KIND_COUNT,
+};
+
+extern const struct kube_resource resources[KIND_COUNT];
+
+struct reconciler {
+    struct kube *kube;
+    struct reconciler_config config;
+    struct cluster cluster;
+
+    struct informer *informers[KIND_COUNT];
+    int unsynced;                         /* nothing is decided until this is 0 */
+    struct workqueue *queues[KIND_COUNT]; /* of the kinds that we write for */
+    struct recorder *recorder;
+    struct pointers writes; /* in flight */
+
+    bool had_pool; /* so a default pool that is deleted stays deleted */
+    bool changed;  /* since the last round */
+    struct timer *round_timer, *totals_timer;
+};
+
+/* Call after every change to the cluster. */
+void reconciler_changed(struct reconciler *reconciler);
+
+/* Runs the round that is owed, if any, so that what is written next is not already outdated. */
+void reconciler_catch_up(struct reconciler *reconciler);
+
+void reconciler_synced(struct reconciler *reconciler);
+
+void watches_start(struct reconciler *reconciler);
+
+/* Each does at most one write. The write changes the cache, which queues the key again. */
+work_fn reconcile_ledger, reconcile_pod, reconcile_claim, reconcile_pool, reconcile_quota;
+
+#define DEFAULT_POOL "default"

@@ -1,0 +1,78 @@
+/* Commits a node's working ledger: all that was decided since the last write, in one swap. */
+
+#include "controller/core/books.h"
+#include "controller/reconcile/totals.h"
+#include "controller/reconcile/write.h"
+#include "lib/api/gpunode_json.h"
+#include "lib/codec/digest.h"
+
+static json_t *modes_to_json(const struct host *host)
+{
+    json_t *modes = json_build("[]");
+
+    vec_foreach(card, &host->cards) {
+        enum gpu_mode mode = card->booked.physical ? MODE_PHYSICAL : MODE_VIRTUAL;
+
+        if (card->booked.physical || card->booked.virtual)
+            json_array_append_new(
+                modes, json_build("{ss ss}", "uuid", card->gpu->uuid, "mode", gpu_mode_name(mode)));
+    }
+    return modes;
+}
+
+static json_t *assignments_to_json(const struct host *host)
+{
+    json_t *assignments = json_build("[]");
+
+    vec_foreach(grant, &host->grants)
+        vec_foreach(part, &((const struct grant *)*grant)->parts)
+            json_array_append_new(assignments, assignment_to_json(part));
+    return assignments;
+}
+
+static void on_written(struct reconciler *reconciler, const char *name,
+                       const struct kube_reply *reply)
+{
+    struct cluster *cluster = &reconciler->cluster;
+    struct host *host = map_get(&cluster->hosts, name);
+
+    if (!host)
+        return;
+    if (kube_succeeded(reply))
+        books_commit(cluster, host, json_int_at(reply->body, "metadata.generation", 0));
+    else
+        books_fail_write(cluster, host, write_was_overtaken(reply) ? NULL : reply->message);
+    reconciler_changed(reconciler);
+}
+
+void reconcile_ledger(struct work *work, void *data)
+{
+    struct reconciler *reconciler = data;
+
+    reconciler_catch_up(reconciler);
+    struct host *host = map_get(&reconciler->cluster.hosts, work_key(work));
+    auto_json json_t *summary = host && host->gpunode ? totals_of_host(host) : NULL;
+    if (!summary || (host->revision == host->committed &&
+                     digest_json(summary) == host->gpunode->summary_digest)) {
+        work_done(work);
+        return;
+    }
+
+    books_begin_write(host);
+    json_t *spec = json_build("{ss so so sO}", "writer", reconciler->config.identity, "gpus",
+                              modes_to_json(host), "assignments", assignments_to_json(host),
+                              "summary", summary);
+
+    /* The agent's status writes move the resourceVersion, but only the spec moves the generation.
+     */
+    struct write write = {
+        .kind = KIND_GPUNODE,
+        .verb = KUBE_JSON_PATCH,
+        .name = host->name,
+        .body = json_build("[ooo]", patch_test("/metadata/uid", json_text(host->gpunode->meta.uid)),
+                           patch_test("/metadata/generation", json_integer(host->generation)),
+                           patch_set("/spec", spec)),
+        .ended = on_written,
+    };
+    write_send(reconciler, work, &write);
+}

@@ -1,0 +1,163 @@
+/* Carries out a GPU pod's next step, and tells it why it waits. */
+
+#include "controller/core/books.h"
+#include "controller/core/queue.h"
+#include "controller/core/step.h"
+#include "controller/reconcile/write.h"
+#include "lib/api/handle_json.h"
+#include "lib/api/pod_json.h"
+#include "lib/base/clock.h"
+#include "lib/codec/digest.h"
+
+static void announce(struct reconciler *reconciler, const struct pod *pod, const char *reason,
+                     const char *message)
+{
+    struct history *history = cluster_history(&reconciler->cluster, pod);
+    struct event_subject subject = {"v1", "Pod", pod->meta.namespace, pod->meta.name,
+                                    pod->meta.uid};
+
+    if (history->announced == digest_text(message))
+        return;
+    history->announced = digest_text(message);
+    recorder_emit(reconciler->recorder, &subject, EVENT_WARNING, reason, message);
+}
+
+/* A refusal, as by a ResourceQuota, shows on the pod and on its claims until a write succeeds. */
+static void on_written(struct reconciler *reconciler, const char *key,
+                       const struct kube_reply *reply)
+{
+    struct cluster *cluster = &reconciler->cluster;
+    const struct pod *pod = map_get(&cluster->pods, key);
+
+    if (!pod || write_was_overtaken(reply))
+        return;
+    const struct history *known = map_get(&cluster->histories, pod->meta.uid);
+    const char *error = kube_succeeded(reply) ? NULL : reply->message;
+    if (text_equal(known ? known->write_error : NULL, error))
+        return;
+
+    text_replace(&cluster_history(cluster, pod)->write_error, error);
+    if (error)
+        announce(reconciler, pod, reason_name(REASON_WRITE_FAILED), error);
+    cluster_touch_claims_of(cluster, pod);
+    reconciler_changed(reconciler);
+}
+
+static void create(struct reconciler *reconciler, struct work *work, const struct pod *pod,
+                   enum kind kind, json_t *object)
+{
+    struct write write = {kind, KUBE_CREATE, pod->meta.namespace, .body = object,
+                          .ended = on_written};
+
+    write_send(reconciler, work, &write);
+}
+
+static void create_claim(struct reconciler *reconciler, struct work *work, const struct pod *pod,
+                         const struct gpu_container *container)
+{
+    const struct claim *namesake = map_get(&reconciler->cluster.claims, container->claim);
+    struct error err;
+    json_t *claim;
+
+    if (namesake) {
+        auto_free char *message =
+            xasprintf("another GPUClaim has the name %s", namesake->meta.name);
+        announce(reconciler, pod, reason_name(REASON_CLAIM_NOT_FOUND), message);
+        work_retry(work);
+    } else if (pod_claim_to_json(pod, container, &claim, &err) < 0) {
+        announce(reconciler, pod, reason_name(REASON_INVALID_SPEC), err.message);
+        work_done(work);
+    } else {
+        create(reconciler, work, pod, KIND_CLAIM, claim);
+    }
+}
+
+/* The resourceVersion keeps us from racing the scheduler, which reserves and erases. */
+static void patch_handle(struct reconciler *reconciler, struct work *work,
+                         const struct handle *handle, json_t *status)
+{
+    struct write write = {
+        .kind = KIND_HANDLE,
+        .verb = KUBE_MERGE_PATCH,
+        .namespace = handle->meta.namespace,
+        .name = handle->meta.name,
+        .subresource = "status",
+        .body = json_build("{s{ss} so}", "metadata", "resourceVersion", handle->resource_version,
+                           "status", status),
+        .ended = on_written,
+    };
+
+    write_send(reconciler, work, &write);
+}
+
+static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod)
+{
+    struct write write = {
+        .kind = KIND_POD,
+        .verb = KUBE_CREATE,
+        .namespace = pod->meta.namespace,
+        .name = pod->meta.name,
+        .subresource = "eviction",
+        .body = json_build("{ss ss s{ss} s{s{ss}}}", "apiVersion", "policy/v1", "kind", "Eviction",
+                           "metadata", "name", pod->meta.name, "deleteOptions", "preconditions",
+                           "uid", pod->meta.uid),
+    };
+
+    announce(reconciler, pod, "ClaimDeleted", "evicting the pod, since its GPUClaim was deleted");
+    write_send(reconciler, work, &write);
+}
+
+static void rest(struct reconciler *reconciler, struct work *work, const struct pod *pod,
+                 const struct step *step, int64_t now_ms)
+{
+    const struct wait *wait = queue_wait_of_pod(&reconciler->cluster, pod);
+
+    if (wait)
+        announce(reconciler, pod, reason_name(wait->reason), wait->message);
+    else if (step->grant && !grant_is_committed(step->grant) && step->grant->host->write_error &&
+             !step->handle)
+        announce(reconciler, pod, reason_name(REASON_WRITE_FAILED), step->grant->host->write_error);
+    if (step->again_ms)
+        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, step->again_ms - now_ms);
+    work_done(work);
+}
+
+void reconcile_pod(struct work *work, void *data)
+{
+    struct reconciler *reconciler = data;
+    int64_t now_ms = clock_wall_ms();
+
+    reconciler_catch_up(reconciler);
+    const struct pod *pod = map_get(&reconciler->cluster.pods, work_key(work));
+    if (!pod) {
+        work_done(work);
+        return;
+    }
+
+    struct step step = pod_next_step(&reconciler->cluster, pod, now_ms);
+    switch (step.kind) {
+    case STEP_CREATE_CLAIM:
+        create_claim(reconciler, work, pod, step.container);
+        break;
+    case STEP_CREATE_HANDLE:
+        create(reconciler, work, pod, KIND_HANDLE, handle_to_json(pod));
+        break;
+    case STEP_ALLOCATE:
+        patch_handle(reconciler, work, step.handle,
+                     json_build("{so}", "allocation",
+                                handle_allocation_to_json(pod, step.grant->host->name, now_ms)));
+        break;
+    case STEP_DEALLOCATE:
+        patch_handle(reconciler, work, step.handle,
+                     json_build("{sn sn}", "allocation", "reservedFor"));
+        break;
+    case STEP_EVICT:
+        evict(reconciler, work, pod);
+        break;
+    case STEP_NONE:
+    case STEP_QUEUE:
+    case STEP_WITHDRAW:
+        rest(reconciler, work, pod, &step, now_ms);
+        break;
+    }
+}

@@ -1,0 +1,18 @@
+/* The leader's work: it watches the cluster, has the core decide, and writes the results. It starts
+ * from nothing but the API, so it is made anew by whoever is elected. */
+#pragma once
+
+#include "lib/kube/leader.h"
+
+struct reconciler;
+
+/* Everything in it must outlive the reconciler. */
+struct reconciler_config {
+    const struct leader *leader;
+    const char *identity; /* as in the Lease */
+    json_t *default_pool; /* its spec; NULL to create none */
+    int64_t bind_timeout_ms;
+};
+
+struct reconciler *reconciler_new(struct kube *kube, const struct reconciler_config *config);
+void reconciler_free(struct reconciler *reconciler); /* accepts NULL */

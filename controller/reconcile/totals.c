@@ -1,0 +1,156 @@
+#include "controller/reconcile/totals.h"
+
+#include <inttypes.h>
+
+#include "controller/core/quota.h"
+#include "controller/core/tally.h"
+#include "lib/api/meta_json.h"
+#include "lib/base/quantity.h"
+
+static json_t *memory_column(int64_t used_mib, int64_t total_mib)
+{
+    return json_sprintf("%s/%s", quantity_rounded_from_mib(used_mib).text,
+                        total_mib == QUOTA_UNLIMITED ? "-"
+                                                     : quantity_rounded_from_mib(total_mib).text);
+}
+
+static json_t *count_column(int64_t used, int64_t total)
+{
+    if (total == QUOTA_UNLIMITED)
+        return json_sprintf("%" PRId64 "/-", used);
+    return json_sprintf("%" PRId64 "/%" PRId64, used, total);
+}
+
+/* As "4 x H100, 2 x L4". */
+static json_t *models_column(const struct host *host)
+{
+    auto_strings struct strings seen = {0};
+    auto_buffer struct buffer text = {0};
+
+    vec_foreach(card, &host->cards) {
+        int count = 0;
+
+        if (strings_contain(&seen, card->gpu->model))
+            continue;
+        strings_add(&seen, card->gpu->model);
+        vec_foreach(other, &host->cards)
+            count += text_equal(other->gpu->model, card->gpu->model);
+        buffer_printf(&text, "%s%d x %s", text.length ? ", " : "", count, card->gpu->model);
+    }
+    return json_text(text.length ? text.data : "0");
+}
+
+json_t *totals_of_host(const struct host *host)
+{
+    struct tally tally = {0};
+
+    tally_add_host(&tally, host);
+    /* clang-format off */
+    return json_build("{ss so sI sI sI so so sI}",
+        "pool", host->pool ? host->pool->meta.name : "<none>",
+        "gpus", models_column(host),
+        "physical", (json_int_t)tally.physical,
+        "virtual", (json_int_t)tally.virtual,
+        "free", (json_int_t)tally.free,
+        "memory", memory_column(tally.booked_mib, tally.capacity_mib),
+        "compute", count_column(tally.booked_compute, 100 * tally.gpus),
+        "claims", (json_int_t)tally.claims);
+    /* clang-format on */
+}
+
+static json_t *pool_conditions(const struct cluster *cluster, const struct pool *pool,
+                               const struct tally *tally, int64_t now_ms)
+{
+    auto_cleanup(conditions_done) struct conditions conditions = {0};
+    auto_buffer struct buffer left_out = {0};
+
+    if (tally->healthy)
+        conditions_add(&conditions, "Ready", true, "Ready", "the pool has healthy GPUs");
+    else if (tally->gpus)
+        conditions_add(&conditions, "Ready", false, "NoHealthyGPUs",
+                       "no GPU can take work; the status of each GPUNode says why");
+    else
+        conditions_add(&conditions, "Ready", false, "NoGPUs",
+                       "no agent reports GPUs on a node that the pool can have; check the "
+                       "nodeSelector, and that the driver and gpupool-agent run on the GPU nodes");
+
+    if (tally_left_out(cluster, pool, &left_out))
+        conditions_add(&conditions, "Complete", false, "NodesLeftOut", left_out.data);
+    else
+        conditions_add(&conditions, "Complete", true, "Complete",
+                       "the pool has every GPU node that it selects");
+    return conditions_to_json(&conditions, &pool->conditions, now_ms);
+}
+
+json_t *totals_of_pool(const struct cluster *cluster, const struct pool *pool, int64_t now_ms)
+{
+    struct tally tally = tally_pool(cluster, pool);
+
+    /* clang-format off */
+    return json_build("{sI s{sI sI sI sI sI} s{ss sI} s{ss sI} s{sI sI} s{so so} sI so}",
+        "nodes", (json_int_t)tally.nodes,
+        "gpus",
+            "total", (json_int_t)tally.gpus,
+            "healthy", (json_int_t)tally.healthy,
+            "physical", (json_int_t)tally.physical,
+            "virtual", (json_int_t)tally.virtual,
+            "free", (json_int_t)tally.free,
+        "capacity",
+            "memory", quantity_from_mib(tally.capacity_mib).text,
+            "compute", (json_int_t)(100 * tally.gpus),
+        "allocated",
+            "memory", quantity_from_mib(tally.booked_mib).text,
+            "compute", (json_int_t)tally.booked_compute,
+        "claims",
+            "bound", (json_int_t)tally.claims,
+            "pending", (json_int_t)tally_pending_in_pool(cluster, pool),
+        "summary",
+            "memory", memory_column(tally.booked_mib, tally.capacity_mib),
+            "compute", count_column(tally.booked_compute, 100 * tally.gpus),
+        "observedGeneration", (json_int_t)pool->meta.generation,
+        "conditions", pool_conditions(cluster, pool, &tally, now_ms));
+    /* clang-format on */
+}
+
+static json_t *quota_conditions(const struct quota *quota, const struct usage *used, int64_t now_ms)
+{
+    auto_cleanup(conditions_done) struct conditions conditions = {0};
+    bool within = true;
+
+    for (enum dimension dimension = 0; dimension < DIMENSION_COUNT; dimension++)
+        within &= usage_get(used, dimension) <= usage_get(&quota->max, dimension);
+    if (quota->invalid)
+        conditions_add(&conditions, "WithinMax", false, "InvalidSpec", quota->invalid);
+    else if (within)
+        conditions_add(&conditions, "WithinMax", true, "WithinMax", "use is within the maximum");
+    else
+        conditions_add(&conditions, "WithinMax", false, "AboveMax",
+                       "use is above the maximum; nothing is evicted, and new claims wait");
+    return conditions_to_json(&conditions, &quota->conditions, now_ms);
+}
+
+json_t *totals_of_quota(const struct cluster *cluster, const struct quota *quota, int64_t now_ms)
+{
+    const struct usage *used = &quota_account(cluster, quota)->used;
+    auto_buffer struct buffer models = {0};
+
+    vec_foreach(model, &quota->models)
+        buffer_printf(&models, "%s%s", models.length ? "," : "", *model);
+
+    /* clang-format off */
+    return json_build("{s{ss sI sI} sI s{ss so so so so} sI so}",
+        "used",
+            "memory", quantity_from_mib(used->memory_mib).text,
+            "compute", (json_int_t)used->compute,
+            "claims", (json_int_t)used->claims,
+        "pending", (json_int_t)tally_pending_in_quota(cluster, quota),
+        "summary",
+            "pool", quota->pool ? quota->pool : "*",
+            "models", json_text(models.length ? models.data : "*"),
+            "memory", memory_column(used->memory_mib, quota->max.memory_mib),
+            "compute", count_column(used->compute, quota->max.compute),
+            "claims", count_column(used->claims, quota->max.claims),
+        "observedGeneration", (json_int_t)quota->meta.generation,
+        "conditions", quota_conditions(quota, used, now_ms));
+    /* clang-format on */
+}

@@ -1,0 +1,31 @@
+/* A write that ends a piece of work. */
+#pragma once
+
+#include "controller/reconcile/context.h"
+
+struct write {
+    enum kind kind;
+    enum kube_verb verb;
+    const char *namespace, *name, *subresource;
+    json_t *body; /* taken */
+
+    /* Sees every outcome, before the cache does. `key` is that of the work. May be NULL. */
+    void (*ended)(struct reconciler *reconciler, const char *key, const struct kube_reply *reply);
+};
+
+/* Sends it if we still lead, and takes the result into the cache. The work is then done, or is
+ * tried again after a back-off. */
+void write_send(struct reconciler *reconciler, struct work *work, const struct write *write);
+
+/* Replaces an object's status, which it takes, unless its digest is the same. */
+void write_status(struct reconciler *reconciler, struct work *work, enum kind kind,
+                  const struct meta *meta, json_t *status, uint64_t present_digest);
+
+/* Whether a failure says only that the object has changed or gone since we read it. */
+bool write_was_overtaken(const struct kube_reply *reply);
+
+/* Operations of a JSON Patch. Both take the value. */
+json_t *patch_test(const char *path, json_t *value);
+json_t *patch_set(const char *path, json_t *value);
+
+void write_cancel_all(struct reconciler *reconciler);
