@@ -44,8 +44,9 @@ $(BUILD)/asan/$(1).a: $(patsubst %.c,$(BUILD)/asan/%.o,$(call sources_of,$(1)) \
 $(foreach kind,obj asan,$(patsubst %.c,$(BUILD)/$(kind)/%.o,$(wildcard $(1)/*.c))): | \
 	$(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard $(1)/*.proto))
 $(call tests_named,*_test.c,$(1)) $(call tests_named,*_live.c,$(1)): $(BUILD)/test/%: \
-		$(BUILD)/asan/%.o $(call archives_of,asan,$(1))
-	$$(call say,LINK) $$(CC) $$(SANITIZE) -o $$@ $$(filter %.o %.a,$$^) $$(LIBS) -lcmocka
+		$(BUILD)/asan/%.o $(call archives_of,asan,$(1)) $(BUILD)/asan/lib/codec.a
+	$$(call say,LINK) $$(CC) $$(SANITIZE) -o $$@ -Wl,--start-group $$(filter %.o %.a,$$^) \
+		-Wl,--end-group $$(LIBS) -lcmocka
 .PHONY: unit-$(1)
 unit-$(1): $(call tests_named,*_test.c,$(1))
 	@scripts/run-tests $$^

@@ -59,6 +59,9 @@ struct refusal {
 
 /* What we remember of one GPU pod. Losing it in a restart costs at most one more try. */
 struct history {
+    /* When we first saw its handle allocated, or 0. The allocation's own timestamp will not do:
+     * the API server drops it unless a feature gate is on. */
+    int64_t allocated_ms;
     char *erased_from; /* the node of the allocation that was last erased from its handle */
     char *scheduler_said;
     struct VEC(struct refusal) refusals;

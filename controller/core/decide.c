@@ -85,6 +85,23 @@ static void place_on_claim(const struct cluster *cluster, const struct pod *pod,
           plan);
 }
 
+/* The webhook refuses such a pod, but a claim's mode can be edited after that. */
+static void refuse_privileged_slice(const struct pod *pod, struct plan *plan)
+{
+    vec_foreach(container, &pod->gpu_containers) {
+        vec_foreach(part, &plan->parts) {
+            if (container->privileged && part->mode == MODE_VIRTUAL &&
+                (pod->claim || text_equal(part->container, container->name))) {
+                plan_done(plan);
+                plan_wait(plan, REASON_INVALID_SPEC,
+                          "container %s is privileged, so it cannot be held to a Virtual claim",
+                          container->name);
+                return;
+            }
+        }
+    }
+}
+
 void decide_pod(const struct cluster *cluster, const struct pod *pod, int64_t now_ms,
                 struct plan *plan)
 {
@@ -92,10 +109,13 @@ void decide_pod(const struct cluster *cluster, const struct pod *pod, int64_t no
         restore(cluster, pod, now_ms, plan);
         return;
     }
+    if (pod->meta.deleting)
+        return;
     if (pod->claim)
         place_on_claim(cluster, pod, now_ms, plan);
-    else if (!pod->meta.deleting)
+    else
         place_inline(cluster, pod, now_ms, plan);
+    refuse_privileged_slice(pod, plan);
     if (plan->host)
         plan_add_holder(plan, pod);
 }

@@ -86,8 +86,12 @@ void observe_handle(struct cluster *cluster, const struct handle *old, const str
     books_touch_hosts(cluster, multimap_get(&cluster->grants_by_pod, handle->owner_uid));
     if (!pod)
         return;
-    if (old && new && old->node && !new->node && !pod->node)
-        text_replace(&cluster_history(cluster, pod)->erased_from, old->node);
+    if (old && old->node && (!new || !new->node) && !pod->node) {
+        struct history *history = cluster_history(cluster, pod);
+
+        history->allocated_ms = 0;
+        text_replace(&history->erased_from, old->node);
+    }
     residence_update(cluster, pod);
     touch_gpu_pod(cluster, pod);
 }

@@ -60,6 +60,8 @@ static void sort_pod(struct cluster *cluster, const char *key, int64_t now_ms)
     const struct pod *pod = map_get(&cluster->pods, key);
     struct step step = pod ? pod_next_step(cluster, pod, now_ms) : (struct step){0};
 
+    if (pod && step.again_ms && !cluster_history(cluster, pod)->allocated_ms)
+        cluster_history(cluster, pod)->allocated_ms = now_ms;
     if (pod && step.kind == STEP_WITHDRAW)
         withdraw(cluster, pod, step.grant, now_ms);
     queue_set_pod(cluster, key, step.kind == STEP_QUEUE ? pod : NULL);

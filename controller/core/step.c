@@ -33,7 +33,9 @@ static struct step once_allocated(const struct cluster *cluster, const struct po
                                   struct step step, int64_t now_ms)
 {
     const struct handle *handle = step.handle;
-    int64_t deadline_ms = handle->allocated_ms + cluster->bind_timeout_ms;
+    const struct history *history = map_get(&cluster->histories, pod->meta.uid);
+    int64_t since_ms = history && history->allocated_ms ? history->allocated_ms : now_ms;
+    int64_t deadline_ms = since_ms + cluster->bind_timeout_ms;
     bool misplaced = !text_equal(handle->node, step.grant->host->name) || pod->node;
 
     /* When no node suits the scheduler, it leaves the allocation under a pod that never starts. */

@@ -8,8 +8,7 @@ struct handle {
     char *resource_version;
     char owner_uid[UID_SIZE]; /* the pod that we made it for; "" if we did not make it */
     char *owner_name;
-    char *node; /* where it is allocated; NULL if it is not */
-    int64_t allocated_ms;
+    char *node;                  /* where it is allocated; NULL if it is not */
     struct strings reserved_for; /* UIDs */
 };
 

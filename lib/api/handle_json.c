@@ -30,7 +30,6 @@ struct handle *handle_from_json(const json_t *resource_claim)
         handle->owner_name = json_dup_at(owner, "name");
     }
     handle->node = allocated_node(allocation);
-    handle->allocated_ms = json_time_at(allocation, "allocationTimestamp");
     json_each(consumer, consumers)
         strings_add(&handle->reserved_for, json_text_at(consumer, "uid"));
     return handle;

@@ -37,6 +37,7 @@ struct spread {
 struct gpu_container {
     char *name;
     int64_t stage;
+    bool privileged;
     /* Of an inline request; else NULL. */
     char *claim; /* key */
     char *spec;  /* JSON */

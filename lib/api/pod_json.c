@@ -148,6 +148,7 @@ static void read_gpu_container(const json_t *container, int64_t stage, const jso
     *vec_add(&pod->gpu_containers) = (struct gpu_container){
         .name = xstrdup(name),
         .stage = stage,
+        .privileged = json_true_at(container, "securityContext.privileged"),
         .claim = pod->claim ? NULL : inline_claim_key(pod, name),
         .spec = spec && !pod->claim ? json_format(spec) : NULL,
     };

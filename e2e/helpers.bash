@@ -1,0 +1,170 @@
+# What the suites share. They learn nodes and cards from the API, so they run on any cluster that
+# has gpupool, an otherwise unused pool named default, and two GPU nodes of two or more cards each.
+
+bats_require_minimum_version 1.5.0
+
+SYSTEM=${GPUPOOL_NAMESPACE:-gpupool-system}
+IMAGE=${GPUPOOL_SAMPLE_IMAGE:-gpupool-sample:dev}
+EXAMPLES=$BATS_TEST_DIRNAME/../examples
+SUITE_LABEL=e2e.gpupool.io/made-by-test
+
+k() { kubectl -n "$NS" "$@"; }
+
+fail() {
+    echo "$*" >&2
+    return 1
+}
+
+# eventually SECONDS COMMAND...
+eventually() {
+    local deadline=$((SECONDS + $1))
+    until "${@:2}" >/dev/null 2>&1; do
+        if ((SECONDS >= deadline)); then
+            "${@:2}" || fail "not within $1 s: ${*:2}"
+            return
+        fi
+        sleep 0.3
+    done
+}
+
+# field OBJECT FILTER, with jq
+field() { k get "$1" -o json | jq -r "$2"; }
+
+is() { [[ $("${@:2}") == "$1" ]] || fail "expected $1, got: $("${@:2}")"; }
+says() { [[ $("${@:2}" 2>&1) == *"$1"* ]] || fail "expected \"$1\" in: $("${@:2}" 2>&1)"; }
+
+# becomes VALUE OBJECT FILTER
+becomes() { eventually 30 is "$1" field "$2" "$3"; }
+
+open_namespace() {
+    NS=e2e-$RANDOM$RANDOM
+    kubectl create -f - <<<"{apiVersion: v1, kind: Namespace,
+        metadata: {name: $NS, labels: {gpupool.io/translate: enabled}}}"
+    eventually 30 k get serviceaccount default
+
+    # BIG has the most GPU memory and OTHER the next most.
+    read -r BIG OTHER _ < <(kubectl get gpunodes -o json |
+        jq -r '.items | sort_by([.status.gpus[].memoryMiB] | -add) | map(.metadata.name) | join(" ")')
+    export BIG OTHER
+}
+
+# Every test ends by showing that nothing stays booked.
+close_namespace() {
+    [[ -n ${BATS_TEST_COMPLETED-} ]] || k get gpuclaims,pods,events -o wide
+    k delete deployments,jobs,gpuclaims --all --wait=false
+    k delete pods --all --grace-period=1 --wait=false
+    kubectl delete gpupools,persistentvolumes,storageclasses -l "$SUITE_LABEL" --wait=false
+    eventually 120 is 0 booked_claims
+    kubectl delete namespace "$NS" --wait=false
+}
+
+setup() { open_namespace; }
+teardown() { close_namespace; }
+
+assignments() { kubectl get gpunodes -o json | jq '[.items[].spec.assignments[]?]'; }
+booked_claims() { assignments | jq --arg ns "$NS" 'map(select(.namespace == $ns)) | length'; }
+
+# card NODE INDEX FILTER; `.usable` is the MiB that can be handed out.
+card() { field "gpunode/$1" ".status.gpus[$2] | .usable = .memoryMiB - .reservedMiB | $3"; }
+on_card() { echo "selector: {uuids: [$(card "$1" "$2" .uuid)]}"; }
+
+apply() { k apply -f - <<<"$1"; }
+apply_example() { sed "s|gpupool-sample:dev|$IMAGE|" "$EXAMPLES/$1" | k apply -f -; }
+
+# claim_yaml NAME SPEC
+claim_yaml() {
+    printf -- '---\n{apiVersion: gpupool.io/v1alpha1, kind: GPUClaim, metadata: {name: %s}, spec: {%s}}\n' "$1" "$2"
+}
+claim() { apply "$(claim_yaml "$@")"; }
+quota() { apply "{apiVersion: gpupool.io/v1alpha1, kind: GPUQuota, metadata: {name: $1}, spec: {$2}}"; }
+edit() { k patch "$1" --type merge -p "$2"; }
+
+# container NAME LIMITS [FIELDS]
+container() { echo "{name: $1, image: '$IMAGE', resources: {limits: {$2}}, ${3-}}"; }
+
+# pod_yaml NAME METADATA SPEC
+pod_yaml() { printf -- '---\n{apiVersion: v1, kind: Pod, metadata: {name: %s, %s}, spec: {%s}}\n' "$@"; }
+
+# inline_pod NAME LIMITS [SPEC FIELDS]
+inline_pod() { apply "$(pod_yaml "$1" "labels: {app: gpu}" "containers: [$(container main "$2")], ${3-}")"; }
+
+# claim_pod NAME CLAIM [SPEC FIELDS]
+claim_pod() {
+    apply "$(pod_yaml "$1" "labels: {gpupool.io/claim: $2}" "containers: [$(container main '')], ${3-}")"
+}
+
+on_node() { echo "nodeSelector: {kubernetes.io/hostname: $(field "node/$1" '.metadata.labels["kubernetes.io/hostname"]')}"; }
+
+bound() { becomes Bound "gpuclaim/$1" .status.phase; }
+
+# running POD: its gpu-busy has a context, so the memory that is free no longer moves.
+running() {
+    k wait --for=condition=Ready "pod/$1" --timeout=150s
+    eventually 30 says MiB k logs "$1"
+}
+
+# waits CLAIM REASON TEXT
+waits() {
+    becomes "$2" "gpuclaim/$1" .status.summary.reason
+    eventually 10 says "$3" field "gpuclaim/$1" '.status.conditions[] | select(.status == "False").message'
+}
+
+events_of() {
+    k get events --field-selector "involvedObject.name=$1" -o json | jq -r '.items[] | "\(.reason): \(.message)"'
+}
+told() { eventually 30 says "$2" events_of "$1"; }
+
+claim_of() {
+    k get gpuclaims -l "gpupool.io/pod-uid=$(field "pod/$1" .metadata.uid),gpupool.io/container=${2-main}" \
+        -o jsonpath='{.items[0].metadata.name}'
+}
+pod_of() { k get pods -l "app=$1" -o jsonpath='{.items[0].metadata.name}'; }
+
+# probe POD FILTER [KUBECTL FLAGS]
+probe() { k exec "$1" "${@:3}" -- gpu-probe --json | jq -r "$2"; }
+
+# held_to POD MIB...: a CUDA program sees these cards, gets all that is free, and no more.
+held_to() {
+    is "${*:2}" probe "$1" 'map(.totalMiB) | join(" ")'
+    says "1 MiB more: CUDA_ERROR_OUT_OF_MEMORY" k exec "$1" -- gpu-probe --check
+    k exec "$1" -- gpu-probe --check
+}
+
+# Prints what is wrong with the ledgers, as seen from outside, and fails if anything is.
+ledgers_are_sound() {
+    jq -e -f "$BATS_TEST_DIRNAME/ledgers.jq" <(kubectl get gpunodes,gpuclaims -A -o json)
+}
+
+leader_pod() {
+    kubectl -n "$SYSTEM" get lease gpupool-controller -o json | jq -r '.spec.holderIdentity | split("_")[0]'
+}
+agent_pod() {
+    kubectl -n "$SYSTEM" get pods -l app.kubernetes.io/component=agent --field-selector "spec.nodeName=$1" \
+        -o jsonpath='{.items[0].metadata.name}'
+}
+
+# Starts a pod on every node that can send signals to the node's processes.
+start_signallers() {
+    local node nodes
+    nodes=$(kubectl -n "$SYSTEM" get pods -o json | jq -r '[.items[].spec.nodeName // empty] | unique[]')
+    for node in $nodes; do
+        apply "$(pod_yaml "signal-$node" 'labels: {app: signal}' "nodeName: $node, hostPID: true,
+            tolerations: [{operator: Exists}],
+            containers: [$(container main '' 'command: [sleep, 1d], securityContext: {privileged: true}')]")"
+    done
+    k wait --for=condition=Ready pods -l app=signal --timeout=60s
+}
+
+# signal_daemon SIGNAL POD: to the processes of that one container of gpupool's, found by its id.
+signal_daemon() {
+    local node id
+    read -r node id < <(kubectl -n "$SYSTEM" get pod "$2" -o json |
+        jq -r '"\(.spec.nodeName) \(.status.containerStatuses[0].containerID | split("//")[1])"')
+    ((${#id} == 64)) || fail "$2 has no container"
+    # shellcheck disable=SC2016 # expanded in the pod
+    k exec "signal-$node" -- sh -c 'kill -"$0" $(grep -l "$1" /proc/[0-9]*/cgroup | cut -d/ -f3)' "$1" "$id"
+}
+
+daemons_are_ready() {
+    kubectl -n "$SYSTEM" rollout status deployment/gpupool-controller daemonset/gpupool-agent --timeout=120s
+}
