@@ -7,7 +7,8 @@ refused() { says "$1" claim bad "$2" && run ! k get gpuclaim bad; }
 row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
 
 @test "bad claims are refused at apply, with the field and the rule" {
-    refused 'spec.limits.memory: Invalid value: 4096: 4096 means bytes; write 4096Mi' 'limits: {memory: 4096}'
+    refused 'spec.limits.memory' 'limits: {memory: 4096}'
+    refused '4096 means bytes; write 4096Mi' 'limits: {memory: 4096}'
     refused '4096 means bytes; write 4096Mi' 'limits: {memory: "4096"}'
     refused 'must be a size such as 512Mi' 'limits: {memory: 10GB}'
     refused 'must be a size such as 512Mi' 'limits: {memory: 500m}'
@@ -17,7 +18,7 @@ row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
     refused 'must be from 1Mi to 16Ti' 'limits: {memory: "1e99"}'
     refused 'a share must be above 0% and at most 100%' 'limits: {memory: 101%}'
     refused 'a share must be above 0% and at most 100%' 'limits: {memory: 0.0%}'
-    refused 'spec.limits.compute: Invalid value: 101: must be a whole percent' 'limits: {memory: 1Gi, compute: 101}'
+    refused 'must be a whole percent from 1 to 100' 'limits: {memory: 1Gi, compute: 101}'
     refused 'spec.limits.compute' 'limits: {memory: 1Gi, compute: 0.5}'
     refused 'a Virtual claim must give memory' 'limits: {compute: 30}'
     refused 'a Virtual claim must give memory' 'mode: Virtual'

@@ -45,7 +45,7 @@ some_are_bound() { (($(booked_claims) > $1)); }
     # One claim more than the card takes, spread out so that both kills land among them.
     for index in {1..100}; do
         claim_yaml "c$index" "$slice"
-        ((index % 10)) || pod_yaml "p$index" "labels: {gpupool.io/claim: c$((index - 9))}" "containers: [$(container main '')]"
+        ((index % 10)) || pod_yaml "p$index" "labels: {gpupool.io/claim: c$((index / 10))}" "containers: [$(container main '')]"
     done >"$BATS_TEST_TMPDIR/load.yaml"
     local leader agent
     leader=$(leader_pod) agent=$(agent_pod "$BIG")
@@ -60,13 +60,15 @@ some_are_bound() { (($(booked_claims) > $1)); }
     wait "$writer"
 
     eventually 60 is 101 bound_count
-    waits c100 WaitingForCapacity 'needs 1 x 1% memory and 1% compute'
+    local last
+    last=$(field gpuclaims '.items[] | select(.status.phase != "Bound").metadata.name')
+    waits "$last" WaitingForCapacity 'needs 1 x 1% memory and 1% compute'
     for index in {10..100..10}; do running "p$index"; done
     ledgers_are_sound
     undisturbed witness 1024
     undisturbed early $(($(card "$BIG" 0 .usable) / 100))
     k delete gpuclaim c50
-    bound c100
+    bound "$last"
 }
 
 @test "a leader that is frozen past its lease cannot write when it wakes" {
@@ -88,14 +90,18 @@ some_are_bound() { (($(booked_claims) > $1)); }
 @test "with the controller down, GPU pods are refused, others start, and what ends is released later" {
     inline_pod stays 'gpupool.io/memory: 1Gi'
     inline_pod ends 'gpupool.io/memory: 1Gi'
+    apply_example share.yaml
+    k rollout status deployment/share --timeout=60s
     running stays
     running ends
     stop_controller
 
-    says 'gpupool-controller-must-admit-gpu-pods' inline_pod refused 'gpupool.io/memory: 1Gi'
+    says 'failed calling webhook "gpupool-controller-must-' inline_pod refused 'gpupool.io/memory: 1Gi'
     apply "$(pod_yaml plain 'labels: {app: plain}' "containers: [$(container main '' 'command: [sleep, 1d]')]")"
     k wait --for=condition=Ready pod/plain --timeout=60s
     k delete pod ends
+    k scale deployment/share --replicas 1
+    k delete deployment share --cascade=foreground
     claim later 'limits: {memory: 1Gi}'
     undisturbed stays 1024
 

@@ -2,13 +2,11 @@
 # has gpupool, an otherwise unused pool named default, and two GPU nodes of two or more cards each.
 
 bats_require_minimum_version 1.5.0
+load objects
 
 SYSTEM=${GPUPOOL_NAMESPACE:-gpupool-system}
-IMAGE=${GPUPOOL_SAMPLE_IMAGE:-gpupool-sample:dev}
 EXAMPLES=$BATS_TEST_DIRNAME/../examples
 SUITE_LABEL=e2e.gpupool.io/made-by-test
-
-k() { kubectl -n "$NS" "$@"; }
 
 fail() {
     echo "$*" >&2
@@ -26,9 +24,6 @@ eventually() {
         sleep 0.3
     done
 }
-
-# field OBJECT FILTER, with jq
-field() { k get "$1" -o json | jq -r "$2"; }
 
 is() { [[ $("${@:2}") == "$1" ]] || fail "expected $1, got: $("${@:2}")"; }
 says() { [[ $("${@:2}" 2>&1) == *"$1"* ]] || fail "expected \"$1\" in: $("${@:2}" 2>&1)"; }
@@ -50,9 +45,10 @@ open_namespace() {
 
 # Every test ends by showing that nothing stays booked.
 close_namespace() {
-    [[ -n ${BATS_TEST_COMPLETED-} ]] || k get gpuclaims,pods,events -o wide
-    k delete deployments,jobs,gpuclaims --all --wait=false
+    [[ -n ${BATS_TEST_COMPLETED-} ]] || { k get gpuclaims,pods -o wide; k events --types Warning; }
+    k delete deployments,jobs --all --wait=false
     k delete pods --all --grace-period=1 --wait=false
+    k delete gpuclaims --all --wait=false
     kubectl delete gpupools,persistentvolumes,storageclasses -l "$SUITE_LABEL" --wait=false
     eventually 120 is 0 booked_claims
     kubectl delete namespace "$NS" --wait=false
@@ -64,36 +60,7 @@ teardown() { close_namespace; }
 assignments() { kubectl get gpunodes -o json | jq '[.items[].spec.assignments[]?]'; }
 booked_claims() { assignments | jq --arg ns "$NS" 'map(select(.namespace == $ns)) | length'; }
 
-# card NODE INDEX FILTER; `.usable` is the MiB that can be handed out.
-card() { field "gpunode/$1" ".status.gpus[$2] | .usable = .memoryMiB - .reservedMiB | $3"; }
-on_card() { echo "selector: {uuids: [$(card "$1" "$2" .uuid)]}"; }
-
-apply() { k apply -f - <<<"$1"; }
 apply_example() { sed "s|gpupool-sample:dev|$IMAGE|" "$EXAMPLES/$1" | k apply -f -; }
-
-# claim_yaml NAME SPEC
-claim_yaml() {
-    printf -- '---\n{apiVersion: gpupool.io/v1alpha1, kind: GPUClaim, metadata: {name: %s}, spec: {%s}}\n' "$1" "$2"
-}
-claim() { apply "$(claim_yaml "$@")"; }
-quota() { apply "{apiVersion: gpupool.io/v1alpha1, kind: GPUQuota, metadata: {name: $1}, spec: {$2}}"; }
-edit() { k patch "$1" --type merge -p "$2"; }
-
-# container NAME LIMITS [FIELDS]
-container() { echo "{name: $1, image: '$IMAGE', resources: {limits: {$2}}, ${3-}}"; }
-
-# pod_yaml NAME METADATA SPEC
-pod_yaml() { printf -- '---\n{apiVersion: v1, kind: Pod, metadata: {name: %s, %s}, spec: {%s}}\n' "$@"; }
-
-# inline_pod NAME LIMITS [SPEC FIELDS]
-inline_pod() { apply "$(pod_yaml "$1" "labels: {app: gpu}" "containers: [$(container main "$2")], ${3-}")"; }
-
-# claim_pod NAME CLAIM [SPEC FIELDS]
-claim_pod() {
-    apply "$(pod_yaml "$1" "labels: {gpupool.io/claim: $2}" "containers: [$(container main '')], ${3-}")"
-}
-
-on_node() { echo "nodeSelector: {kubernetes.io/hostname: $(field "node/$1" '.metadata.labels["kubernetes.io/hostname"]')}"; }
 
 bound() { becomes Bound "gpuclaim/$1" .status.phase; }
 
