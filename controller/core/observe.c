@@ -130,7 +130,8 @@ void observe_quota(struct cluster *cluster, const struct quota *old, const struc
 
     cluster->room_epoch += edited;
     if (!new) {
-        multimap_remove(&cluster->accounts, old->meta.namespace, account);
+        if (old)
+            multimap_remove(&cluster->accounts, old->meta.namespace, account);
         free(account);
         return;
     }

@@ -97,7 +97,7 @@ json_t *totals_of_pool(const struct cluster *cluster, const struct pool *pool, i
             "free", (json_int_t)tally.free,
         "capacity",
             "memory", quantity_from_mib(tally.capacity_mib).text,
-            "compute", (json_int_t)(100 * tally.gpus),
+            "compute", (json_int_t)tally.gpus * 100,
         "allocated",
             "memory", quantity_from_mib(tally.booked_mib).text,
             "compute", (json_int_t)tally.booked_compute,
