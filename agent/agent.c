@@ -170,6 +170,11 @@ void agent_free(struct agent *agent)
     free(agent);
 }
 
+void agent_stop(struct agent *agent, void (*done)(void *data), void *data)
+{
+    publisher_stop(agent->publisher, done, data);
+}
+
 const char *agent_unready_reason(const struct agent *agent)
 {
     if (!context_ledger(&agent->context))

@@ -13,5 +13,8 @@ int agent_new(struct event_base *base, const struct settings *settings, struct a
               struct error *err);
 void agent_free(struct agent *agent); /* disturbs no pod; accepts NULL */
 
+/* Marks the node as not Ready, and calls `done` within two seconds. Call it at most once. */
+void agent_stop(struct agent *agent, void (*done)(void *data), void *data);
+
 /* What it still lacks to serve pods, or NULL. A node needs no GPU to be ready. */
 const char *agent_unready_reason(const struct agent *agent);

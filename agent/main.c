@@ -64,6 +64,22 @@ static void on_ready(struct http_request *request, void *data)
     http_reply_text(request, reason ? 503 : 200, reason ? reason : "ok");
 }
 
+struct process {
+    struct loop *loop;
+    struct agent *agent;
+};
+
+static void on_stopped(void *data)
+{
+    loop_quit(data);
+}
+
+static void on_stop(void *data)
+{
+    const struct process *process = data;
+    agent_stop(process->agent, on_stopped, process->loop);
+}
+
 static int run(const struct settings *settings, struct error *err)
 {
     auto_cleanup(loop_freep) struct loop *loop = loop_new();
@@ -77,6 +93,8 @@ static int run(const struct settings *settings, struct error *err)
     http_server_route(probes, HTTP_GET, "/healthz", on_health, NULL);
     http_server_route(probes, HTTP_GET, "/readyz", on_ready, agent);
 
+    struct process process = {loop, agent};
+    loop_on_stop(loop, on_stop, &process);
     log_info("gpupool-agent %s serves node %s", GPUPOOL_VERSION, settings->node);
     loop_run(loop);
     http_server_free(probes);

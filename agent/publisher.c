@@ -10,6 +10,7 @@
 #define QUIET_MS 3000
 #define FIRST_RETRY_MS 200
 #define LAST_RETRY_MS 15000
+#define STOP_MS 2000
 
 struct publisher {
     struct context *context;
@@ -18,6 +19,7 @@ struct publisher {
     int writes;          /* since the status was last found to be true, or the ledger changed */
     struct timer *quiet; /* runs while the ledger has lately changed */
     int64_t generation;
+    struct timer *stop; /* NULL until the agent is stopping */
 };
 
 static void wake(void *data)
@@ -110,12 +112,36 @@ static void write_status(struct publisher *publisher, const struct gpunode *gpun
     publisher->call = kube_send(publisher->context->kube, &request, on_written, publisher);
 }
 
+static void write_stopped(struct publisher *publisher, const struct gpunode *gpunode)
+{
+    auto_cleanup(inventory_done) struct inventory report = {0};
+
+    if (gpunode)
+        report = report_stopped(gpunode);
+    if (!gpunode || report_urgency(&report, gpunode) == REPORT_NOTHING)
+        timer_start(publisher->stop, 0);
+    else if (!timer_running(publisher->pause))
+        write_status(publisher, gpunode, &report);
+}
+
+void publisher_stop(struct publisher *publisher, void (*done)(void *data), void *data)
+{
+    publisher->stop = timer_new(kube_base(publisher->context->kube), done, data);
+    timer_start(publisher->stop, STOP_MS);
+    publisher->writes = 0;
+    timer_stop(publisher->pause);
+    context_wake(publisher->context);
+}
+
 void publisher_update(struct publisher *publisher, const struct strings *over_limit)
 {
     const struct survey *survey = monitor_survey(publisher->context->monitor);
     const struct gpunode *gpunode = context_gpunode(publisher->context);
 
-    if (!survey || publisher->call)
+    /* A write in flight is waited for, since one that was cancelled could still land last. */
+    if (publisher->stop && timer_running(publisher->stop) && !publisher->call)
+        write_stopped(publisher, gpunode);
+    if (publisher->stop || !survey || publisher->call)
         return;
     if (!gpunode) {
         if (survey->cards.count > 0 && !timer_running(publisher->pause))
@@ -157,5 +183,6 @@ void publisher_free(struct publisher *publisher)
     kube_cancel(publisher->call);
     timer_free(publisher->pause);
     timer_free(publisher->quiet);
+    timer_free(publisher->stop);
     free(publisher);
 }

@@ -11,3 +11,7 @@ void publisher_free(struct publisher *publisher); /* accepts NULL */
 /* Call it only when the GPUNode's ledger has been applied. It wakes the agent when it wants to be
  * called again. */
 void publisher_update(struct publisher *publisher, const struct strings *over_limit);
+
+/* From now on the status says only that the agent has stopped. Calls `done` once, when that is
+ * written or after two seconds. */
+void publisher_stop(struct publisher *publisher, void (*done)(void *data), void *data);

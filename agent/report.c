@@ -82,6 +82,24 @@ struct inventory report_build(const struct survey *survey, const struct gpunode 
     return report;
 }
 
+struct inventory report_stopped(const struct gpunode *gpunode)
+{
+    const struct inventory *written = &gpunode->inventory;
+    struct inventory report = {
+        .driver_version = xstrdup(written->driver_version),
+        .agent_version = xstrdup(written->agent_version),
+        .observed_generation = written->observed_generation,
+    };
+
+    vec_foreach(gpu, &written->gpus)
+        add_gpu(&report, gpu, gpu->problem);
+    vec_foreach(uid, &written->over_limit)
+        strings_add(&report.over_limit, *uid);
+    conditions_add(&report.conditions, "Ready", false, "AgentStopped",
+                   "the agent has stopped; no GPU pod can start on this node until it runs again");
+    return report;
+}
+
 enum urgency report_urgency(const struct inventory *report, const struct gpunode *gpunode)
 {
     const struct inventory *written = &gpunode->inventory;

@@ -8,6 +8,9 @@
 struct inventory report_build(const struct survey *survey, const struct gpunode *gpunode,
                               const struct strings *over_limit);
 
+/* The status as it stands, but not Ready, since the agent is stopping. */
+struct inventory report_stopped(const struct gpunode *gpunode);
+
 enum urgency {
     REPORT_NOTHING,
     REPORT_WHEN_QUIET, /* only the generation is new, and no shrink waits for it */

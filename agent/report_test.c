@@ -89,11 +89,29 @@ TEST(what_becomes_of_a_card_that_goes_silent)
     }
 }
 
+TEST(a_stopped_agent_changes_nothing_but_ready)
+{
+    auto_gpunode struct gpunode *gpunode = reported_gpunode();
+    gpunode->meta.generation = 6;
+    strings_add(&gpunode->inventory.over_limit, "a");
+
+    auto_inventory struct inventory report = report_stopped(gpunode);
+    const struct condition *ready = conditions_find(&report.conditions, "Ready");
+    assert_true(!ready->status && text_equal(ready->reason, "AgentStopped"));
+
+    auto_json json_t *before = inventory_to_json(&gpunode->inventory, NULL, 0);
+    auto_json json_t *after = inventory_to_json(&report, NULL, 0);
+    json_object_del(before, "conditions");
+    json_object_del(after, "conditions");
+    assert_true(json_equal(before, after));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_worth_a_write),
         cmocka_unit_test(what_becomes_of_a_card_that_goes_silent),
+        cmocka_unit_test(a_stopped_agent_changes_nothing_but_ready),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
