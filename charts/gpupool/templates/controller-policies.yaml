@@ -65,3 +65,54 @@ metadata:
 spec:
   policyName: gpupool-handles
   validationActions: [Deny]
+---
+# These labels and the owner tie an inline claim or a handle to its pod.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gpupool-owner-is-fixed
+  labels: {{- include "gpupool.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [gpupool.io]
+      apiVersions: ["*"]
+      resources: [gpuclaims]
+      operations: [UPDATE]
+    - apiGroups: [resource.k8s.io]
+      apiVersions: ["*"]
+      resources: [resourceclaims]
+      operations: [UPDATE]
+  matchConditions:
+  - name: is-a-claim-or-a-handle
+    expression: request.resource.group == 'gpupool.io' || request.name.matches('^gpupool-[a-z0-9]{16}$')
+  # It orphans, and clears blockOwnerDeletion. Its name depends on --use-service-account-credentials.
+  - name: not-by-the-garbage-collector
+    expression: >-
+      !(request.userInfo.username in ['system:kube-controller-manager',
+        'system:serviceaccount:kube-system:generic-garbage-collector'])
+  variables:
+  - {name: before, expression: dyn(oldObject).metadata}
+  - {name: after, expression: dyn(object).metadata}
+  validations:
+  {{- range list "pod-uid" "container" }}
+  - expression: >-
+      variables.before.?labels[?'gpupool.io/{{ . }}'] == variables.after.?labels[?'gpupool.io/{{ . }}']
+    message: the label gpupool.io/{{ . }} cannot be added, changed or removed
+    reason: Forbidden
+  {{- end }}
+  - expression: >-
+      variables.before.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false)) ==
+      variables.after.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
+    message: the controlling ownerReference cannot be added, changed or removed
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gpupool-owner-is-fixed
+  labels: {{- include "gpupool.labels" . | nindent 4 }}
+spec:
+  policyName: gpupool-owner-is-fixed
+  validationActions: [Deny]
