@@ -1,9 +1,12 @@
 #include "controller/webhook/admission.h"
 
+#include <inttypes.h>
+
 #include "controller/webhook/rewrite.h"
 #include "lib/api/names.h"
 
 #define DEFAULT_SCHEDULER "default-scheduler"
+#define CUDA_CONTEXT_MIB 300
 #define STOP (-1)
 
 /* A kind that has a pod template. */
@@ -102,9 +105,19 @@ static int check_quota(struct admission *admission, const char *key)
     return 0;
 }
 
+static void warn_of_small_slice(struct admission *admission, const struct consumer *consumer)
+{
+    if (consumer->memory_mib > 0 && consumer->memory_mib < CUDA_CONTEXT_MIB)
+        warn(admission,
+             "container %.63s: a slice of %" PRId64 " MiB is smaller than a CUDA context, which "
+             "takes about %d MiB or more; CUDA programs may not start",
+             consumer->name, consumer->memory_mib, CUDA_CONTEXT_MIB);
+}
+
 static int check_consumers(struct admission *admission)
 {
     vec_foreach(consumer, &admission->demand.consumers) {
+        warn_of_small_slice(admission, consumer);
         if (check_privileged(admission, consumer) < 0)
             return STOP;
         vec_foreach(key, &consumer->translation.keys)
@@ -166,6 +179,19 @@ static int read_demand(struct admission *admission)
                        &admission->verdict->refusal);
 }
 
+/* One handle on a GPU pod is its own, from an earlier call or from the pod that it copies. */
+static void warn_of_stripped(struct admission *admission, size_t handles)
+{
+    if (handles > 0 && admission->demand.consumers.count == 0)
+        warn(admission,
+             "this pod gets no GPU: its references to ResourceClaims named " HANDLE_PREFIX
+             "* were removed, since each belongs to one pod; with kubectl debug --copy-to, add "
+             "--keep-annotations, and --keep-labels if the pod names a claim");
+    else if (handles > 1)
+        warn(admission, "references to ResourceClaims named " HANDLE_PREFIX "* were removed, since "
+                        "each belongs to one pod; to share GPUs, use the label " LABEL_CLAIM);
+}
+
 static int admit_new_pod(struct admission *admission)
 {
     const struct demand *demand = &admission->demand;
@@ -176,10 +202,7 @@ static int admit_new_pod(struct admission *admission)
     warn_of_dialects(admission);
     rewrite_strip_handles(admission->pod, &stripped);
 
-    /* One handle on a GPU pod is its own, from an earlier call or from the pod that it copies. */
-    if (stripped.count > (demand->consumers.count > 0 ? 1 : 0))
-        warn(admission, "references to ResourceClaims named " HANDLE_PREFIX "* were removed, since "
-                        "each belongs to one pod; to share GPUs, use the label " LABEL_CLAIM);
+    warn_of_stripped(admission, stripped.count);
     if (demand->consumers.count == 0)
         return 0;
 

@@ -78,6 +78,8 @@ static const struct refused {
     {SPEC("colour: red"), ONE(SLICE), "gpupool.io/spec: unknown field \"colour\""},
     {SPEC("mode: Physical"), ONE(SLICE), "Physical"},
     {SPEC("{count: "), ONE(SLICE), "annotation gpupool.io/spec"},
+    {SPEC("{limits: {memory: 1Gi}"), TWO_PLAIN, "spec: at the end: did not find expected"},
+    {NULL, ONE("nvidia.com/mig-1g.5gb: '1'"), "nvidia.com/mig-1g.5gb (NVIDIA's MIG instance)"},
     {SPEC("[1]"), ONE(SLICE), "must be a mapping"},
     {RECORDED("{a: {limits: {memory: 1Gi, compute: 900}}}"), TWO_PLAIN, "limits.compute"},
     {RECORDED("{a: 7}"), TWO_PLAIN, "must be a mapping"},
@@ -101,9 +103,19 @@ static const struct warned {
     {NULL, "schedulerName: knows-dra, " ONE(SLICE), "knows-dra", NULL},
     {NULL, "schedulerName: volcano, " TWO_PLAIN, "volcano", NULL},
     {"labels: {volcano.sh/gpu-num: '2'}", ONE(SLICE), NULL, "volcano.sh/gpu-num has no effect"},
-    {"labels: {volcano.sh/gpu-num: '2'}", ONE("volcano.sh/gpu-mem.128Mi: '2'"), NULL, NULL},
+    {"labels: {volcano.sh/gpu-num: '2'}", ONE("volcano.sh/gpu-mem.128Mi: '8'"), NULL, NULL},
     {NULL, "resourceClaims: [{name: x, resourceClaimName: gpupool-x}], " TWO_PLAIN, NULL,
-     "were removed"},
+     "this pod gets no GPU"},
+    {NULL, "resourceClaims: [{name: gpupool, resourceClaimName: gpupool-x}], " TWO_PLAIN, NULL,
+     "add --keep-annotations"},
+    {NULL, "resourceClaims: [{name: x, resourceClaimName: gpupool-x},"
+     " {name: y, resourceClaimName: gpupool-y}], " ONE(SLICE), NULL, "to share GPUs"},
+    {NULL, ONE("gpupool.io/memory: 299Mi"), NULL, "299 MiB is smaller than a CUDA context"},
+    {NULL, ONE("gpupool.io/memory: 300Mi"), NULL, NULL},
+    {NULL, ONE("volcano.sh/gpu-mem.128Mi: '2'"), NULL, "256 MiB is smaller"},
+    {SPEC("requests: {memory: 1Mi}"), TWO_PLAIN, NULL, "1 MiB is smaller"},
+    {SPEC("{requests: {memory: 1Mi}, limits: {memory: 1Gi}}"), TWO_PLAIN, NULL, NULL},
+    {NULL, ONE("nvidia.com/gpu: '1', nvidia.com/mig-1g.5gb: '0'"), NULL, NULL},
 };
 
 #define PRESENT_AS(mode) {.claim = PRESENCE_PRESENT, .claim_mode = (mode)}

@@ -279,6 +279,8 @@ static int settle_spec(struct consumer *consumer, const struct extras *extras, s
     }
     consumer->spec = claim_spec_to_json(&spec);
     consumer->mode = claim_spec_mode(&spec);
+    consumer->memory_mib =
+        spec.limits.memory.mib > 0 ? spec.limits.memory.mib : spec.requests.memory.mib;
     claim_spec_done(&spec);
     return 0;
 }

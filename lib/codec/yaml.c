@@ -22,6 +22,7 @@ struct reader {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     struct map anchors;
+    size_t lines; /* of the whole text */
     size_t values;
     int deepest; /* within the value that is being read */
     struct error *err;
@@ -55,6 +56,8 @@ static int advance(struct reader *reader)
     const char *problem = parser->problem ? parser->problem : "not valid YAML";
     if (parser->error == YAML_READER_ERROR) /* which knows nothing of lines */
         return error_set(reader->err, EBADMSG, "byte %zu: %s", parser->problem_offset + 1, problem);
+    if (parser->problem_mark.line >= reader->lines) /* libyaml ends on a line of its own */
+        return error_set(reader->err, EBADMSG, "at the end: %s", problem);
     return error_set(reader->err, EBADMSG, "line %zu: %s", parser->problem_mark.line + 1, problem);
 }
 
@@ -228,9 +231,18 @@ static int read_stream(struct reader *reader, json_t **ret)
     return 0;
 }
 
+static size_t count_lines(const char *bytes, size_t length)
+{
+    size_t lines = 0;
+
+    for (size_t i = 0; i < length; i++)
+        lines += i + 1 == length || bytes[i] == '\n' || (bytes[i] == '\r' && bytes[i + 1] != '\n');
+    return lines;
+}
+
 int yaml_parse(const char *bytes, size_t length, json_t **ret, struct error *err)
 {
-    struct reader reader = {.err = err};
+    struct reader reader = {.lines = count_lines(bytes, length), .err = err};
 
     xcheck(yaml_parser_initialize(&reader.parser) ? &reader : NULL);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)(bytes ? bytes : ""),

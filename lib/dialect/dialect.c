@@ -57,7 +57,7 @@ static int note_key(const json_t *resources, const char *key, const char *value,
                          " and " RESOURCE_GPU,
                          key);
     if (!dialect)
-        return settings->vendors ? untranslated_check_resource(key, err) : 0;
+        return settings->vendors ? untranslated_check_resource(key, is_amount(value, 0), err) : 0;
 
     /* Charts commonly write a vendor's key with 0 for "no GPU". */
     if ((dialect_is_vendor(dialect) && is_amount(value, 0)) || strings_contain(&out->keys, key))

@@ -39,5 +39,5 @@ int source_card_count(const struct source *source, const char *label, int64_t *r
 int source_needs_memory(const char *compute_key, const char *memory_key, int64_t block_mib,
                         struct error *err);
 
-/* Refuses a key of a dialect that is known but not translated. */
-int untranslated_check_resource(const char *key, struct error *err);
+/* Refuses a key of a dialect that is known but not translated. `zero` says that its amount is 0. */
+int untranslated_check_resource(const char *key, bool zero, struct error *err);

@@ -39,8 +39,13 @@ static int refuse(const char *kind, const struct untranslated *entry, struct err
                      entry->meaning, entry->instead);
 }
 
-int untranslated_check_resource(const char *key, struct error *err)
+int untranslated_check_resource(const char *key, bool zero, struct error *err)
 {
+    if (text_starts_with(key, "nvidia.com/mig-") && !zero)
+        return error_set(err, ENOTSUP,
+                         "%.100s (NVIDIA's MIG instance) is not translated; use " USE_MEMORY
+                         ", or label the namespace gpupool.io/translate=disabled",
+                         key);
     for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
         if (text_equal(key, resources[i].key))
             return refuse("", &resources[i], err);

@@ -62,7 +62,8 @@ spec:
   policyName: gpupool-controller-has-one-secret
   validationActions: [Deny]
 ---
-# The webhook never sees a pod whose only request is misspelt, and that pod would run with no GPU.
+# The webhook never sees a pod whose only request is misspelt or misplaced, and that pod would run
+# with no GPU.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -78,7 +79,7 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
       - apiGroups: [apps, batch]
         apiVersions: [v1]
-        resources: [deployments, statefulsets, daemonsets, jobs, cronjobs]
+        resources: [deployments, replicasets, statefulsets, daemonsets, jobs, cronjobs]
         operations: [CREATE, UPDATE]
   variables:
     - name: pod
@@ -92,7 +93,21 @@ spec:
          variables.pod.?metadata.?annotations.orValue({}).map(key, string(key)))
         .filter(key, key.startsWith('gpupool.io/') && !(key in ['gpupool.io/claim',
           'gpupool.io/containers', 'gpupool.io/spec', 'gpupool.io/requests']))
+    - name: outer
+      expression: >-
+        request.kind.kind == 'CronJob' ? [dyn(object), dyn(object).spec.jobTemplate] : [dyn(object)]
+    - name: misplaced
+      expression: >-
+        ['gpupool.io/claim', 'gpupool.io/spec', 'gpupool.io/containers'].filter(key,
+          variables.outer.exists(outer, key in outer.?metadata.?labels.orValue({}) ||
+                                        key in outer.?metadata.?annotations.orValue({})) &&
+          !(key in variables.pod.?metadata.?labels.orValue({})) &&
+          !(key in variables.pod.?metadata.?annotations.orValue({})))
   validations:
+    - expression: size(variables.misplaced) == 0
+      messageExpression: >-
+        variables.misplaced[0] + ' has no effect on the ' + request.kind.kind + ' itself: move it to ' +
+        (request.kind.kind == 'CronJob' ? 'spec.jobTemplate.' : '') + 'spec.template.metadata'
     - expression: size(variables.unknown) == 0
       messageExpression: >-
         variables.unknown[0] + ' has no effect: a pod takes the label gpupool.io/claim, and the ' +

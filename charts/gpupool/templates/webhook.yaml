@@ -112,13 +112,14 @@ pod.spec.?resourceClaims.orValue([])
   .exists(containers, containers != null && containers.exists(container,
     [container.?resources.?limits.orValue({}), container.?resources.?requests.orValue({})]
       .exists(amounts, amounts.exists(key, key.startsWith('gpupool.io/')
-        {{- if eq .action "translate" }} || amounts[key] != '0' && key in [
+        {{- if eq .action "translate" }} || amounts[key] != '0' && (
+        key.startsWith('nvidia.com/mig-') || key in [
         'aliyun.com/gpu-mem', 'aliyun.com/gpu-core.percentage',
         'volcano.sh/gpu-mem.128Mi', 'volcano.sh/gpu-core.percentage',
         'tencent.com/vcuda-core', 'tencent.com/vcuda-memory',
         'nvidia.com/gpu', 'nvidia.com/gpumem', 'nvidia.com/gpumem-percentage',
         'nvidia.com/gpucores', 'nvidia.com/priority',
         'volcano.sh/vgpu-number', 'volcano.sh/vgpu-memory',
-        'volcano.sh/vgpu-memory-percentage', 'volcano.sh/vgpu-cores']
+        'volcano.sh/vgpu-memory-percentage', 'volcano.sh/vgpu-cores'])
         {{- end }}))))
 {{- end }}
