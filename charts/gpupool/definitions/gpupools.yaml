@@ -30,6 +30,7 @@ spec:
     - {name: Memory, type: string, jsonPath: .status.summary.memory}
     - {name: Compute, type: string, jsonPath: .status.summary.compute}
     - {name: Pending, type: integer, jsonPath: .status.claims.pending}
+    - {name: Reason, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -56,7 +57,15 @@ spec:
                     description: Labels that must all be there, with these values.
                     type: object
                     maxProperties: 64
-                    additionalProperties: {type: string, maxLength: 63}
+                    x-kubernetes-validations:
+                    - rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                      message: &label-key-rule >-
+                        a label's key is up to 63 letters, digits, '-', '_' and '.', with a letter or digit
+                        at each end, after an optional DNS name and '/'
+                    additionalProperties: &label-value
+                      type: string
+                      maxLength: 63
+                      pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
                   matchExpressions:
                     description: Requirements that must all hold.
                     type: array
@@ -69,7 +78,13 @@ spec:
                         fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
                       properties:
-                        key: {type: string, minLength: 1, maxLength: 317, description: The label.}
+                        key:
+                          description: The label.
+                          type: string
+                          maxLength: 317
+                          x-kubernetes-validations:
+                          - rule: "!format.qualifiedName().validate(self).hasValue()"
+                            message: *label-key-rule
                         operator:
                           description: How the label relates to the values.
                           type: string
@@ -78,7 +93,7 @@ spec:
                           description: For In and NotIn.
                           type: array
                           maxItems: 1024
-                          items: {type: string, maxLength: 63}
+                          items: *label-value
               namespaceSelector:
                 description: The namespaces that may use the pool. Absent or empty, it is all of them.
                 type: object
