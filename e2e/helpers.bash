@@ -28,6 +28,16 @@ eventually() {
 is() { [[ $("${@:2}") == "$1" ]] || fail "expected $1, got: $("${@:2}")"; }
 says() { [[ $("${@:2}" 2>&1) == *"$1"* ]] || fail "expected \"$1\" in: $("${@:2}" 2>&1)"; }
 
+# refuses TEXT COMMAND...: the command fails, and prints the text.
+refuses() {
+    local printed
+    if printed=$("${@:2}" 2>&1); then
+        fail "expected a refusal with \"$1\", got: $printed"
+    else
+        [[ $printed == *"$1"* ]] || fail "expected \"$1\" in: $printed"
+    fi
+}
+
 # becomes VALUE OBJECT FILTER
 becomes() { eventually 30 is "$1" field "$2" "$3"; }
 

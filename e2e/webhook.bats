@@ -1,33 +1,14 @@
 #!/usr/bin/env bats
 # Admission, against the real API server. No pod here has to run.
 
-bats_require_minimum_version 1.5.0
+load helpers
 
-SYSTEM=${GPUPOOL_NAMESPACE:-gpupool-system}
 SLICE='{gpupool.io/memory: 1Gi}'
-
-setup() {
-    NS=e2e-webhook-$BATS_TEST_NUMBER-$RANDOM
-    kubectl create namespace "$NS"
-    kubectl label namespace "$NS" gpupool.io/translate=enabled
-    kubectl -n "$NS" wait --for=create serviceaccount/default
-}
-
-teardown() {
-    kubectl delete namespace "$NS" --wait=false
-}
 
 # pod METADATA LIMITS [CONTAINER FIELDS] [SPEC FIELDS]. The gate keeps it out of the pool's queue.
 pod() {
-    cat <<EOF
-apiVersion: v1
-kind: Pod
-metadata: {name: p, $1}
-spec: {
-  schedulingGates: [{name: example.com/held}],
-  containers: [{name: main, image: none, resources: {limits: $2}, ${3-}}], ${4-}
-}
-EOF
+    pod_yaml p "$1" "schedulingGates: [{name: example.com/held}],
+        containers: [{name: main, image: none, resources: {limits: $2}, ${3-}}], ${4-}"
 }
 
 # workload KIND LIMITS
@@ -41,29 +22,8 @@ workload() {
     printf 'apiVersion: %s\nkind: %s\nmetadata: {name: w}\nspec: {%s}\n' "$version" "$1" "$spec"
 }
 
-submit() { kubectl -n "$NS" apply -f - <<<"$1"; }
-rehearse() { kubectl -n "$NS" create --dry-run=server -f - -o "jsonpath=${2-}{''}" <<<"$1"; }
+rehearse() { k create --dry-run=server -f - -o "jsonpath=${2-}{''}" <<<"$1"; }
 requests_of() { rehearse "$1" '{.metadata.annotations.gpupool\.io/requests}'; }
-
-# says TEXT COMMAND...: the command succeeds and prints the text.
-says() {
-    run -0 "${@:2}"
-    [[ $output == *"$1"* ]] || { echo "no '$1' in: $output" && false; }
-}
-
-# refuses TEXT COMMAND...
-refuses() {
-    run ! "${@:2}"
-    [[ $output == *"$1"* ]] || { echo "no '$1' in: $output" && false; }
-}
-
-soon() {
-    local deadline=$((SECONDS + 60))
-    until "$@"; do
-        ((SECONDS < deadline)) || return 1
-        sleep 0.5
-    done
-}
 
 authorities() {
     kubectl -n "$SYSTEM" get secret gpupool-webhook-tls -o 'jsonpath={.data.ca\.crt}'
@@ -104,6 +64,8 @@ annotations: {gpupool.io/claim: c}||must be a label
 |volcano.sh/gpu-core.percentage: 60|needs memory: add volcano.sh/gpu-mem.128Mi
 |nvidia.com/gpu: 1.5|write 1 or 2
 |nvidia.com/gpumem: 16Gi|nvidia.com/gpumem (HAMi's MiB for each card) is not translated
+|nvidia.com/mig-1g.5gb: 1|nvidia.com/mig-1g.5gb (NVIDIA's MIG instance) is not translated
+annotations: {gpupool.io/spec: "{limits: {memory: 1Gi}"}||gpupool.io/spec: at the end: did not find
 |volcano.sh/vgpu-number: 1|is not translated
 annotations: {gpu-fraction: "0.5"}||is not translated
 EOF
@@ -117,6 +79,32 @@ EOF
     [[ $output != *Warning* ]]
 }
 
+@test "a request on a workload, and not on its template, draws a warning" {
+    local kind label='s|{name: w}|{name: w, labels: {gpupool.io/claim: c}}|'
+    for kind in Deployment ReplicaSet StatefulSet DaemonSet Job CronJob; do
+        says "gpupool.io/claim has no effect on the $kind itself" \
+            rehearse "$(workload $kind '{}' | sed "$label")"
+    done
+    says 'gpupool.io/spec has no effect on the CronJob itself: move it to spec.jobTemplate.spec.' \
+        rehearse "$(workload CronJob '{}' |
+            sed 's|jobTemplate: {|&metadata: {annotations: {gpupool.io/spec: "count: 1"}}, |')"
+    run -0 rehearse "$(workload Job '{}' | sed "$label; s|app: w|gpupool.io/claim: c|")"
+    [[ $output != *Warning* ]]
+}
+
+@test "a slice that no CUDA context fits in draws a warning" {
+    says 'Warning: container main: a slice of 100 MiB is smaller than a CUDA context' \
+        rehearse "$(pod '' '{gpupool.io/memory: 100Mi}')"
+}
+
+@test "a copy for debugging is told how to keep its GPU" {
+    apply "$(pod '' "$SLICE")"
+    says 'add --keep-annotations' k debug p --profile=general --copy-to=bare --set-image=main=other
+    is null field pod/bare .spec.resourceClaims
+    k debug p --profile=general --copy-to=kept --set-image=main=other --keep-annotations
+    is gpupool field pod/kept '.spec.resourceClaims[].name'
+}
+
 @test "every kind of template is checked, and can hold a fraction" {
     for kind in Deployment ReplicaSet StatefulSet DaemonSet Job CronJob; do
         refuses 'for 10G write 10' rehearse "$(workload $kind '{aliyun.com/gpu-mem: 10G}')"
@@ -126,20 +114,21 @@ EOF
 }
 
 @test "a fraction reaches the pods, and so does a change to it" {
-    has_pod_with() { kubectl -n "$NS" get pods -o yaml | grep -qF "\"memory\":\"$1\""; }
+    has_pod_with() { k get pods -o yaml | grep -qF "\"memory\":\"$1\""; }
 
-    submit "$(workload Deployment '{nvidia.com/gpu: 200m}')"
-    soon has_pod_with 20%
-    submit "$(workload Deployment '{nvidia.com/gpu: 200m}')"
-    says '<1>' kubectl -n "$NS" get deployment w -o 'jsonpath=<{.metadata.generation}>'
-    submit "$(workload Deployment '{nvidia.com/gpu: 300m}')"
-    soon has_pod_with 30%
+    apply "$(workload Deployment '{nvidia.com/gpu: 200m}')"
+    eventually 60 has_pod_with 20%
+    apply "$(workload Deployment '{nvidia.com/gpu: 200m}')"
+    says '<1>' k get deployment w -o 'jsonpath=<{.metadata.generation}>'
+    apply "$(workload Deployment '{nvidia.com/gpu: 300m}')"
+    eventually 60 has_pod_with 30%
 }
 
 @test "a translated pod leaves volcano for the default scheduler, with a warning" {
-    says '<default-scheduler>' \
+    run -0 \
         rehearse "$(pod '' '{nvidia.com/gpu: 1}' '' 'schedulerName: volcano')" \
         '<{.spec.schedulerName}>'
+    [[ $output == *'<default-scheduler>'* ]]
     [[ $output == *'Warning: the default scheduler takes the place of volcano'* ]]
 }
 
@@ -149,7 +138,8 @@ EOF
         [[ $(rehearse "$(pod '' '{nvidia.com/gpu: 1}')" '{..limits}{..claims}') == \
             '{"nvidia.com/gpu":"1"}' ]]
     }
-    soon untouched
+    eventually 60 untouched
+    rehearse "$(pod '' '{nvidia.com/mig-1g.5gb: 1}')"
     says '"memory":"1Gi"' requests_of "$(pod '' "$SLICE")"
     says '<>' \
         rehearse "$(pod '' '{}' '' 'resourceClaims: [{name: x, resourceClaimName: gpupool-x}]')" \
@@ -165,10 +155,10 @@ EOF
 
 @test "a copy of a pod keeps its request and gets a handle of its own" {
     local field='{.spec.resourceClaims[*].resourceClaimName}' copy first second
-    submit "$(pod '' "$SLICE")"
-    copy=$(kubectl -n "$NS" get pod p -o yaml |
+    apply "$(pod '' "$SLICE")"
+    copy=$(k get pod p -o yaml |
         sed 's/^  name: p$/  name: q/; /^  resourceVersion:/d')
-    first=$(kubectl -n "$NS" get pod p -o "jsonpath=$field")
+    first=$(k get pod p -o "jsonpath=$field")
     second=$(rehearse "$copy" "$field")
     [[ $first =~ ^gpupool-[a-z0-9]{16}$ && $second =~ ^gpupool-[a-z0-9]{16}$ ]]
     [[ $first != "$second" ]]
@@ -177,50 +167,41 @@ EOF
 
 @test "a pod's manifest can be applied again, but its request cannot change" {
     local fields='schedulerName: volcano, tolerations: [{key: spot, operator: Exists}]'
-    submit "$(pod '' '{aliyun.com/gpu-mem: 1}' '' "$fields")"
-    submit "$(pod '' '{aliyun.com/gpu-mem: 1}' '' "$fields")"
-    refuses 'cannot be changed' submit "$(pod '' '{aliyun.com/gpu-mem: 2}' '' "$fields")"
-    refuses 'gpupool.io/claim cannot be' kubectl -n "$NS" label pod p gpupool.io/claim=c
-    refuses 'gpupool.io/requests cannot be' kubectl -n "$NS" annotate pod p gpupool.io/requests-
-    kubectl -n "$NS" label pod p colour=red
+    apply "$(pod '' '{aliyun.com/gpu-mem: 1}' '' "$fields")"
+    apply "$(pod '' '{aliyun.com/gpu-mem: 1}' '' "$fields")"
+    refuses 'cannot be changed' apply "$(pod '' '{aliyun.com/gpu-mem: 2}' '' "$fields")"
+    refuses 'gpupool.io/claim cannot be' k label pod p gpupool.io/claim=c
+    refuses 'gpupool.io/requests cannot be' k annotate pod p gpupool.io/requests-
+    k label pod p colour=red
 }
 
 @test "a privileged container can have whole cards only" {
     local privileged='securityContext: {privileged: true}'
-    # No pool has this name, so the claims hold no card.
-    claim() {
-        submit "apiVersion: gpupool.io/v1alpha1
-kind: GPUClaim
-metadata: {name: $1}
-spec: {pool: none, $2}"
-    }
     naming() { rehearse "$(pod "labels: {gpupool.io/claim: $1}" '{}' "$privileged")" '{..claims}'; }
 
     refuses 'container main is privileged' rehearse "$(pod '' "$SLICE" "$privileged")"
     refuses 'does not exist' naming slice
-    claim slice 'limits: {memory: 1Gi}'
+    # No pool has this name, so the claims hold no card.
+    claim slice 'pool: none, limits: {memory: 1Gi}'
     refuses 'cannot be held to a Virtual claim' naming slice
-    claim whole 'count: 1'
+    claim whole 'pool: none, count: 1'
     says '"request":"main"' naming whole
 }
 
 @test "translation does not lift a ResourceQuota until there is a GPUQuota" {
-    kubectl -n "$NS" create quota budget --hard=requests.nvidia.com/gpu=1
-    soon refuses 'ResourceQuota budget limits nvidia.com/gpu' \
+    k create quota budget --hard=requests.nvidia.com/gpu=1
+    eventually 60 refuses 'ResourceQuota budget limits nvidia.com/gpu' \
         rehearse "$(pod '' '{nvidia.com/gpu: 2}')"
-    submit 'apiVersion: gpupool.io/v1alpha1
-kind: GPUQuota
-metadata: {name: budget}
-spec: {max: {compute: 100}}'
-    soon says '"count":2' requests_of "$(pod '' '{nvidia.com/gpu: 2}')"
+    quota budget 'max: {compute: 100}'
+    eventually 60 says '"count":2' requests_of "$(pod '' '{nvidia.com/gpu: 2}')"
 }
 
 @test "a wrong caBundle is repaired" {
     kubectl patch mutatingwebhookconfiguration gpupool --type=json \
         -p '[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"},
              {"op": "replace", "path": "/webhooks/2/clientConfig/caBundle", "value": "eA=="}]'
-    soon is_published
-    soon requests_of "$(pod '' "$SLICE")"
+    eventually 60 is_published
+    eventually 60 requests_of "$(pod '' "$SLICE")"
 }
 
 @test "a lost certificate is replaced, and no admission fails meanwhile" {
@@ -231,7 +212,7 @@ spec: {max: {compute: 100}}'
         says '"memory":"1Gi"' requests_of "$(pod '' "$SLICE")"
         sleep 0.2
     done
-    soon is_published
+    eventually 60 is_published
     [[ $(authorities) != "$before" ]]
 }
 

@@ -1,0 +1,117 @@
+#!/usr/bin/env bats
+# The chart: how it renders, what its policies and CRDs refuse, and taking the agent off a node.
+
+load helpers
+
+CHART=$BATS_TEST_DIRNAME/../charts/gpupool
+
+teardown() {
+    select_agents null
+    close_namespace
+}
+
+render() { helm template gpupool "$CHART" --namespace gpupool-system "$@"; }
+
+# select_agents JSON: with null, the agents run where they did before.
+select_agents() {
+    kubectl -n "$SYSTEM" patch daemonset gpupool-agent --type merge \
+        -p "$(jq -n --arg key "$SUITE_LABEL" ".spec.template.spec.nodeSelector[\$key] = $1")"
+    daemons_are_ready
+}
+
+@test "helm template needs only a repository, and gives the same each time" {
+    local first
+    first=$(render --set image.repository=example.com/gpupool)
+    [[ $first == *'image: example.com/gpupool:'* ]]
+    is "$first" render --set image.repository=example.com/gpupool
+}
+
+@test "a missing image repository is explained" {
+    refuses 'image.repository is not set. Run `make push' render
+}
+
+@test "the notes warn of a Kubernetes older than 1.34.2" {
+    # helm template prints no notes, so a chart of one template renders them.
+    local source=$CHART
+    local CHART=$BATS_TEST_TMPDIR/chart
+    mkdir -p "$CHART/templates"
+    cp "$source"/{Chart.yaml,values.yaml,templates/NOTES.txt} "$CHART"
+    echo 'notes: {{ tpl (.Files.Get "NOTES.txt") . | quote }}' >"$CHART/templates/notes.yaml"
+
+    says 'runs Kubernetes v1.34.1, and gpupool needs 1.34.2' render --kube-version 1.34.1
+    run -0 render --kube-version 1.34.2-gke.1
+    [[ $output == *'gpupool is installed'* && $output != *WARNING* ]]
+    refuses incompatible render --kube-version 1.33.9
+}
+
+@test "an inline claim and a handle stay tied to their pod" {
+    local object objects owner='the controlling ownerReference cannot be'
+    inline_pod p 'gpupool.io/memory: 1Gi'
+    running p
+    objects=("gpuclaim/$(claim_of p)" "resourceclaim/$(field pod/p '.spec.resourceClaims[0].resourceClaimName')")
+
+    for object in "${objects[@]}"; do
+        refuses 'gpupool.io/pod-uid cannot be' k label "$object" gpupool.io/pod-uid-
+        refuses 'gpupool.io/container cannot be' k label "$object" --overwrite gpupool.io/container=x
+        refuses "$owner" edit "$object" '{"metadata": {"ownerReferences": null}}'
+        refuses "$owner" k patch "$object" --type json \
+            -p '[{"op": "replace", "path": "/metadata/ownerReferences/0/name", "value": "other"}]'
+        k label "$object" colour=red
+    done
+
+    edit "${objects[0]}" '{"metadata": {"finalizers": ["example.com/held"]}}'
+    edit "${objects[0]}" '{"metadata": {"finalizers": null}}'
+    # This ends only once the garbage collector has taken the owner off both.
+    k delete pod p --cascade=orphan --grace-period=1 --timeout=60s
+}
+
+@test "a standing claim cannot be given a controlling owner, and other ResourceClaims are left alone" {
+    local owned
+    owned=$(field serviceaccount/default '{metadata: {ownerReferences:
+        [{apiVersion, kind, name: .metadata.name, uid: .metadata.uid, controller: true}]}}')
+    claim c 'pool: none'
+    refuses 'gpupool.io/pod-uid cannot be' k label gpuclaim/c gpupool.io/pod-uid=u
+    refuses 'the controlling ownerReference cannot be' edit gpuclaim/c "$owned"
+    edit gpuclaim/c "${owned/true/false}"
+
+    apply '{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: nic}, spec: {}}'
+    edit resourceclaim/nic "$owned"
+}
+
+@test "a pool's selectors take only what a label could be" {
+    pool() {
+        kubectl create --dry-run=server -f - \
+            <<<"{apiVersion: gpupool.io/v1alpha1, kind: GPUPool, metadata: {name: $NS}, spec: {$1}}"
+    }
+    local selector
+    for selector in nodeSelector namespaceSelector; do
+        pool "$selector: {matchLabels: {example.com/A_b: v1.2, empty: ''},
+            matchExpressions: [{key: example.com/c, operator: In, values: [d-e]}]}"
+        refuses "a label's key is" pool "$selector: {matchLabels: {'a b': c}}"
+        refuses "a label's key is" pool "$selector: {matchExpressions: [{key: a/b/c, operator: Exists}]}"
+        refuses 'matchLabels.a in body should match' pool "$selector: {matchLabels: {a: 'H100*'}}"
+        refuses 'values[0] in body should match' \
+            pool "$selector: {matchExpressions: [{key: a, operator: In, values: ['b,c']}]}"
+    done
+}
+
+@test "a wide listing of pools gives the reason of Ready" {
+    says REASON kubectl get gpupools -o wide
+    says " $(field gpupool/default '.status.conditions[] | select(.type == "Ready").reason') " \
+        kubectl get gpupool default -o wide
+}
+
+@test "a node whose agent is taken off keeps its cards, and gets no work until it is back" {
+    local cards ready='.status.conditions[] | select(.type == "Ready") | "\(.status) \(.reason)"'
+    cards=$(field "gpunode/$BIG" .status.gpus)
+
+    select_agents '"nowhere"'
+    becomes 'False AgentStopped' "gpunode/$BIG" "$ready"
+    is "$cards" field "gpunode/$BIG" .status.gpus
+    claim c "$(on_card "$BIG" 0)"
+    becomes Pending gpuclaim/c .status.phase
+
+    select_agents null
+    becomes 'True DriverReady' "gpunode/$BIG" "$ready"
+    bound c
+}
