@@ -99,9 +99,9 @@ EOF
 
 @test "a copy for debugging is told how to keep its GPU" {
     apply "$(pod '' "$SLICE")"
-    says 'add --keep-annotations' k debug p --profile=general --copy-to=bare --set-image=main=other
+    says 'add --keep-annotations' k debug p --profile=general --copy-to=bare --image=none
     is null field pod/bare .spec.resourceClaims
-    k debug p --profile=general --copy-to=kept --set-image=main=other --keep-annotations
+    k debug p --profile=general --copy-to=kept --image=none --keep-annotations
     is gpupool field pod/kept '.spec.resourceClaims[].name'
 }
 
