@@ -86,7 +86,7 @@ static struct remains find_remains(const struct observation *seen, const char *g
 
 static int check_booking(const struct booking *booking, const struct gpu *gpu, struct error *why)
 {
-    switch (booking_fit(booking, gpu)) {
+    switch (booking_fit(booking, gpu, MAX_COMPUTE_PERCENT)) {
     case CARD_MODE_CONFLICT:
         return error_set(why, EBUSY, "a Physical claim would share it");
     case CARD_NO_MEMORY:

@@ -111,7 +111,7 @@ row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
     claim never 'limits: {memory: 4097Mi}'
     waits more WaitingForQuota 'GPUQuota team has max.memory 4096 MiB with 4096 MiB in use'
     waits never ExceedsQuota 'this counts for 4097 MiB'
-    eventually 10 is 'team * * 4Gi/4Gi 0/- 1/- 2' row gpuquota/team
+    eventually 10 is 'team * * - 4Gi/4Gi 0/- 1/- 2' row gpuquota/team
 
     quota team 'max: {memory: 4097Mi}'
     bound more

@@ -10,14 +10,42 @@ static void index_set(struct multimap *index, const char *uid, struct grant *gra
         multimap_add(index, uid, grant);
 }
 
+static void charge_card(const struct grant *grant, struct card *card, int sign)
+{
+    struct booking booked = ledger_booking(&grant->parts, card->gpu->uuid);
+    struct booking planned = grant_plan(grant, card->gpu->uuid);
+
+    booking_add(&card->booked, &booked, sign);
+    booking_add(&card->planned, &planned, sign);
+}
+
+void books_charge(const struct grant *grant, int sign)
+{
+    vec_foreach(card, &grant->host->cards)
+        if (grant_is_on(grant, card->gpu->uuid))
+            charge_card(grant, card, sign);
+    quota_charge(grant, sign);
+}
+
 /* `sign` is 1 to enter a grant and -1 to strike it out. */
 static void enter(struct cluster *cluster, struct grant *grant, int sign)
 {
-    vec_foreach(card, &grant->host->cards) {
-        struct booking booking = ledger_booking(&grant->parts, card->gpu->uuid);
-        booking_add(&card->booked, &booking, sign);
+    const struct preemption *preemption = &grant->parts.items->preemption;
+
+    books_charge(grant, sign);
+    vec_foreach(account, &grant->tenant->accounts)
+        account->ranked = false;
+    if (sign > 0) {
+        *vec_add(&grant->host->grants) = grant;
+        *vec_add(&grant->tenant->grants) = grant;
+    } else {
+        pointers_remove(&grant->host->grants, grant);
+        pointers_remove(&grant->tenant->grants, grant);
     }
-    quota_charge(cluster, &grant->parts, sign);
+    if (grant->gang)
+        index_set(&cluster->grants_by_gang, grant->gang, grant, sign > 0);
+    if (preemption->since_ms)
+        index_set(&cluster->victims, preemption->by_claim_uid, grant, sign > 0);
     vec_foreach(part, &grant->parts) {
         index_set(&cluster->grants_by_claim, part->claim_uid, grant, sign > 0);
         vec_foreach(holder, &part->holders)
@@ -31,9 +59,9 @@ void books_touch_hosts(struct cluster *cluster, const struct pointers *grants)
         cluster_touch_host(cluster, ((const struct grant *)*grant)->host->name);
 }
 
-static void touch_parties(struct cluster *cluster, const struct assignments *parts)
+static void touch_own(struct cluster *cluster, const struct grant *grant)
 {
-    vec_foreach(part, parts) {
+    vec_foreach(part, &grant->parts) {
         const struct claim *claim = cluster_claim_of(cluster, part);
 
         cluster_touch_claim(cluster, claim ? claim->meta.key : NULL);
@@ -50,20 +78,49 @@ static void touch_parties(struct cluster *cluster, const struct assignments *par
     }
 }
 
-static bool frees_room(const struct grant *old, const struct host *host,
-                       const struct assignments *parts)
+static void touch_with_victims(struct cluster *cluster, const struct grant *grant)
 {
-    if (old->host != host)
-        return true;
-    vec_foreach(part, &old->parts) {
-        vec_foreach(allocation, &part->allocations) {
-            struct booking before = ledger_booking(&old->parts, allocation->gpu);
-            struct booking after = ledger_booking(parts, allocation->gpu);
+    touch_own(cluster, grant);
+    vec_foreach(part, &grant->parts) {
+        const struct pointers *victims = multimap_get(&cluster->victims, part->claim_uid);
 
-            if (after.memory_mib < before.memory_mib || after.compute < before.compute ||
-                after.physical < before.physical || after.virtual < before.virtual)
-                return true;
-        }
+        vec_foreach(victim, victims)
+            touch_own(cluster, *victim);
+    }
+}
+
+static void touch_parties(struct cluster *cluster, const struct grant *grant)
+{
+    touch_with_victims(cluster, grant);
+    changes_mark(&cluster->undecided.gangs, grant->gang);
+}
+
+void books_touch_gang(struct cluster *cluster, const char *gang)
+{
+    const struct pointers *members = multimap_get(&cluster->grants_by_gang, gang);
+
+    vec_foreach(member, members)
+        touch_with_victims(cluster, *member);
+}
+
+static bool is_less(struct booking after, struct booking before)
+{
+    return after.memory_mib < before.memory_mib || after.compute < before.compute ||
+           after.physical < before.physical || after.virtual < before.virtual;
+}
+
+/* A lower priority counts too: it is room for those who may preempt. */
+static bool frees_room(const struct grant *old, const struct grant *new)
+{
+    if (!new || old->host != new->host ||
+        new->parts.items->own_priority < old->parts.items->own_priority)
+        return true;
+    vec_foreach(card, &old->host->cards) {
+        const char *uuid = card->gpu->uuid;
+
+        if (is_less(ledger_booking(&new->parts, uuid), ledger_booking(&old->parts, uuid)) ||
+            is_less(grant_plan(new, uuid), grant_plan(old, uuid)))
+            return true;
     }
     return false;
 }
@@ -78,26 +135,24 @@ static void note_edit(struct cluster *cluster, struct host *host)
 void books_replace(struct cluster *cluster, struct grant *old, struct host *host,
                    struct assignments *parts)
 {
+    struct grant *new = parts->count ? grant_new(cluster, host, parts) : NULL;
+
     if (old) {
-        cluster->room_epoch += frees_room(old, host, parts);
+        if (frees_room(old, new))
+            changes_mark(&cluster->freed, old->host->name);
         enter(cluster, old, -1);
-        pointers_remove(&old->host->grants, old);
         note_edit(cluster, old->host);
     }
-    if (parts->count) {
-        struct grant *grant = xnew(struct grant);
-
+    if (new) {
         note_edit(cluster, host);
-        *grant = (struct grant){.host = host, .parts = *parts, .revision = host->revision};
-        *parts = (struct assignments){0};
-        *vec_add(&host->grants) = grant;
-        enter(cluster, grant, 1);
-        touch_parties(cluster, &grant->parts);
+        new->revision = host->revision;
+        enter(cluster, new, 1);
+        touch_parties(cluster, new);
     }
     if (old) {
-        touch_parties(cluster, &old->parts);
-        assignments_done(&old->parts);
-        free(old);
+        touch_parties(cluster, old);
+        cluster_prune_tenant(cluster, old->tenant);
+        grant_free(old);
     }
     assignments_done(parts);
 }
@@ -140,10 +195,8 @@ static void count_cards(struct host *host)
         struct card *card = vec_add(&host->cards);
 
         card->gpu = gpu;
-        vec_foreach(grant, &host->grants) {
-            struct booking booking = ledger_booking(&((struct grant *)*grant)->parts, gpu->uuid);
-            booking_add(&card->booked, &booking, 1);
-        }
+        vec_foreach(grant, &host->grants)
+            charge_card(*grant, card, 1);
     }
 }
 
@@ -168,14 +221,14 @@ void books_begin_write(struct host *host)
 void books_touch_grants(struct cluster *cluster, const struct host *host)
 {
     vec_foreach(grant, &host->grants)
-        touch_parties(cluster, &((struct grant *)*grant)->parts);
+        touch_parties(cluster, *grant);
 }
 
 static void touch_uncommitted(struct cluster *cluster, const struct host *host)
 {
     vec_foreach(grant, &host->grants)
         if (!grant_is_committed(*grant))
-            touch_parties(cluster, &((struct grant *)*grant)->parts);
+            touch_parties(cluster, *grant);
 }
 
 void books_commit(struct cluster *cluster, struct host *host, int64_t generation)
@@ -199,48 +252,6 @@ void books_fail_write(struct cluster *cluster, struct host *host, const char *me
         touch_uncommitted(cluster, host);
     text_replace(&host->write_error, message);
     load_if_overtaken(cluster, host);
-}
-
-bool grant_is_committed(const struct grant *grant)
-{
-    return grant->revision <= grant->host->committed;
-}
-
-bool grant_has_holders(const struct grant *grant)
-{
-    vec_foreach(part, &grant->parts)
-        if (part->holders.count)
-            return true;
-    return false;
-}
-
-const struct assignment *grant_part(const struct grant *grant, const char *claim_uid)
-{
-    vec_foreach(part, &grant->parts)
-        if (text_equal(part->claim_uid, claim_uid))
-            return part;
-    return NULL;
-}
-
-struct assignments grant_copy_parts(const struct grant *grant)
-{
-    struct assignments parts = {0};
-
-    vec_foreach(part, &grant->parts)
-        *vec_add(&parts) = assignment_copy(part);
-    return parts;
-}
-
-void parts_remove_holder(struct assignments *parts, const char *pod_uid)
-{
-    vec_foreach(part, parts) {
-        for (size_t i = part->holders.count; i-- > 0;) {
-            if (text_equal(part->holders.items[i].pod_uid, pod_uid)) {
-                holder_done(&part->holders.items[i]);
-                vec_remove(&part->holders, i);
-            }
-        }
-    }
 }
 
 /* First one on `node`, then one in use, then the newer. */

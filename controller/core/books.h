@@ -6,7 +6,7 @@
  * another write wins instead, the working ledger is dropped and everything is decided again. */
 #pragma once
 
-#include "controller/core/cluster.h"
+#include "controller/core/grant.h"
 
 /* Replaces the grant `old` by `parts` on `host`. With no `old` it adds, and with empty parts it
  * removes. Takes the parts and frees `old`. */
@@ -22,15 +22,11 @@ void books_commit(struct cluster *cluster, struct host *host, int64_t generation
 void books_fail_write(struct cluster *cluster, struct host *host, const char *message);
 
 void books_touch_hosts(struct cluster *cluster, const struct pointers *grants);
+void books_touch_gang(struct cluster *cluster, const char *gang);
 void books_touch_grants(struct cluster *cluster, const struct host *host); /* claims and pods */
 
-bool grant_is_committed(const struct grant *grant);
-bool grant_has_holders(const struct grant *grant);
-const struct assignment *grant_part(const struct grant *grant, const char *claim_uid);
-struct assignments grant_copy_parts(const struct grant *grant);
-
-/* Removes a pod from the holders of these assignments. */
-void parts_remove_holder(struct assignments *parts, const char *pod_uid);
+/* Adds `sign` (1 or -1) times a grant to its cards and quotas, and no more: for what-ifs. */
+void books_charge(const struct grant *grant, int sign);
 
 /* A crash between two writes can leave a claim or a pod on two nodes. These pick the grant that
  * counts, the same in every process; a review then releases the other. */

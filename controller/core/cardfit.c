@@ -53,7 +53,7 @@ enum verdict card_suits(const struct host *host, const struct gpu *gpu,
 enum verdict card_carries(const struct host *host, const struct gpu *gpu,
                           const struct booking *total, enum gpu_mode mode)
 {
-    switch (booking_fit(total, gpu)) {
+    switch (booking_fit(total, gpu, host_compute_percent(host))) {
     case CARD_MODE_CONFLICT:
         return mode == MODE_PHYSICAL && total->virtual ? VERDICT_SLICED : VERDICT_TAKEN_WHOLE;
     case CARD_NO_MEMORY:
@@ -63,7 +63,8 @@ enum verdict card_carries(const struct host *host, const struct gpu *gpu,
     case CARD_FITS:
         break;
     }
-    return total->virtual > host->pool->max_claims_per_gpu ? VERDICT_TOO_MANY_CLAIMS : VERDICT_FITS;
+    return host->pool && total->virtual > host->pool->max_claims_per_gpu ? VERDICT_TOO_MANY_CLAIMS
+                                                                         : VERDICT_FITS;
 }
 
 bool card_is_healthy(const struct host *host, const struct gpu *gpu)
@@ -72,13 +73,26 @@ bool card_is_healthy(const struct host *host, const struct gpu *gpu)
 }
 
 struct booking card_booked_without(const struct host *host, const struct card *card,
-                                   const struct grant *grant)
+                                   const struct grant *grant, enum view view)
 {
-    struct booking booked = card->booked;
+    struct booking booked = card->booked, planned = card->planned;
 
     if (grant && grant->host == host) {
         struct booking own = ledger_booking(&grant->parts, card->gpu->uuid);
+        struct booking own_plan = grant_plan(grant, card->gpu->uuid);
+
         booking_add(&booked, &own, -1);
+        booking_add(&planned, &own_plan, -1);
     }
-    return booked;
+    if (view == VIEW_NOW)
+        booking_raise(&planned, &booked);
+    return planned;
+}
+
+struct booking card_want(const struct gpu *gpu, const struct claim_spec *spec)
+{
+    struct portion portion = claim_spec_resolve(spec, gpu_usable_mib(gpu));
+    bool physical = claim_spec_mode(spec) == MODE_PHYSICAL;
+
+    return (struct booking){portion.memory_limit_mib, portion.compute_request, physical, !physical};
 }

@@ -1,7 +1,7 @@
 /* Whether one card suits a claim, and whether it has room for it. */
 #pragma once
 
-#include "controller/core/cluster.h"
+#include "controller/core/grant.h"
 
 enum verdict {
     VERDICT_FITS,
@@ -11,8 +11,10 @@ enum verdict {
     VERDICT_OTHER_MODEL,
     VERDICT_NOT_SELECTED,
     VERDICT_TOO_SMALL,
+    VERDICT_SAME_GANG,
     /* These pass. */
     VERDICT_UNHEALTHY,
+    VERDICT_HELD,
     VERDICT_TAKEN_WHOLE,
     VERDICT_SLICED,
     VERDICT_NO_MEMORY,
@@ -33,4 +35,7 @@ bool card_is_healthy(const struct host *host, const struct gpu *gpu);
 
 /* What the card carries besides one grant, which may be NULL or on another host. */
 struct booking card_booked_without(const struct host *host, const struct card *card,
-                                   const struct grant *grant);
+                                   const struct grant *grant, enum view view);
+
+/* What one portion of the claim would add to the card. */
+struct booking card_want(const struct gpu *gpu, const struct claim_spec *spec);

@@ -2,14 +2,30 @@
 
 #include "controller/core/queue.h"
 
+void grant_free(struct grant *grant)
+{
+    assignments_done(&grant->parts);
+    free(grant->gang);
+    free(grant);
+}
+
+static void tenant_free(void *pointer)
+{
+    struct tenant *tenant = pointer;
+
+    vec_done(&tenant->accounts);
+    vec_done(&tenant->budgets);
+    vec_done(&tenant->grants);
+    free(tenant->name);
+    free(tenant);
+}
+
 static void host_free(void *pointer)
 {
     struct host *host = pointer;
 
-    vec_foreach(item, &host->grants) {
-        assignments_done(&((struct grant *)*item)->parts);
-        free(*item);
-    }
+    vec_foreach(grant, &host->grants)
+        grant_free(*grant);
     vec_done(&host->grants);
     vec_done(&host->cards);
     vec_done(&host->pods);
@@ -39,21 +55,22 @@ void changes_done(struct changes *changes)
     map_done(&changes->hosts, NULL);
     map_done(&changes->claims, NULL);
     map_done(&changes->pods, NULL);
+    map_done(&changes->gangs, NULL);
 }
 
 void cluster_done(struct cluster *cluster)
 {
-    struct map *borrowing[] = {&cluster->pods,       &cluster->claims,        &cluster->handles,
-                               &cluster->namespaces, &cluster->volume_claims, &cluster->volumes,
-                               &cluster->residences};
-    struct multimap *indexes[] = {&cluster->accounts, &cluster->pods_by_claim,
-                                  &cluster->pods_by_deployment, &cluster->grants_by_claim,
-                                  &cluster->grants_by_pod};
-    const struct pointers *accounts;
+    struct map *borrowing[] = {&cluster->pods,          &cluster->claims,
+                               &cluster->handles,       &cluster->namespaces,
+                               &cluster->volume_claims, &cluster->volumes,
+                               &cluster->residences,    &cluster->priority_classes,
+                               &cluster->preempted,     &cluster->freed};
+    struct multimap *indexes[] = {
+        &cluster->grants_by_gang, &cluster->waiters_by_gang,    &cluster->victims,
+        &cluster->pods_by_claim,  &cluster->pods_by_deployment, &cluster->grants_by_claim,
+        &cluster->grants_by_pod};
 
-    map_foreach(accounts, cursor, &cluster->accounts.map)
-        vec_foreach(account, accounts)
-            free(*account);
+    queue_done(cluster);
     for (size_t i = 0; i < ARRAY_SIZE(borrowing); i++)
         map_done(borrowing[i], NULL);
     for (size_t i = 0; i < ARRAY_SIZE(indexes); i++)
@@ -62,7 +79,8 @@ void cluster_done(struct cluster *cluster)
     map_done(&cluster->histories, history_free);
     vec_done(&cluster->pools);
     vec_done(&cluster->repellers);
-    queue_done(cluster);
+    map_done(&cluster->tenants, tenant_free);
+    cluster_clear_notices(cluster);
     changes_done(&cluster->undecided);
     changes_done(&cluster->unwritten);
 }
@@ -116,6 +134,44 @@ void cluster_prune_host(struct cluster *cluster, struct host *host)
 {
     if (!host->node && !host->gpunode && !host->rival_slices && !host->pods.count)
         host_free(map_remove(&cluster->hosts, host->name));
+}
+
+struct tenant *cluster_tenant(struct cluster *cluster, const char *name)
+{
+    struct tenant *tenant = map_get(&cluster->tenants, name);
+
+    if (!tenant) {
+        tenant = xnew(struct tenant);
+        tenant->name = xstrdup(name);
+        map_put(&cluster->tenants, name, tenant);
+    }
+    return tenant;
+}
+
+void cluster_prune_tenant(struct cluster *cluster, struct tenant *tenant)
+{
+    if (!tenant->accounts.count && !tenant->budgets.count && !tenant->grants.count)
+        tenant_free(map_remove(&cluster->tenants, tenant->name));
+}
+
+void cluster_notify(struct cluster *cluster, const struct assignment *about, const char *reason,
+                    const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    *vec_add(&cluster->notices) = (struct notice){
+        xasprintf("%s/%s", about->namespace, about->claim), reason, xvasprintf(format, args)};
+    va_end(args);
+}
+
+void cluster_clear_notices(struct cluster *cluster)
+{
+    vec_foreach(notice, &cluster->notices) {
+        free(notice->claim);
+        free(notice->message);
+    }
+    vec_done(&cluster->notices);
 }
 
 static const void *find(const struct map *objects, const char *namespace, const char *name,
@@ -184,6 +240,11 @@ struct history *cluster_history(struct cluster *cluster, const struct pod *pod)
 void cluster_forget(struct cluster *cluster, const struct pod *pod)
 {
     history_free(map_remove(&cluster->histories, pod->meta.uid));
+}
+
+int64_t host_compute_percent(const struct host *host)
+{
+    return host->pool ? host->pool->compute_percent : 100;
 }
 
 const struct card *host_card(const struct host *host, const char *uuid)

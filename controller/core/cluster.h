@@ -12,9 +12,16 @@
 #include "lib/api/policy.h"
 #include "lib/base/map.h"
 
+/* Preemption takes time, so there are two pictures of the cluster. What starts now must fit both.
+ */
+enum view {
+    VIEW_NOW,     /* the larger of the two */
+    VIEW_PLANNED, /* once the victims have left and the reservations have come true */
+};
+
 struct card {
     const struct gpu *gpu;
-    struct booking booked;
+    struct booking booked, planned;
 };
 
 /* One node. It exists while anything refers to its name. */
@@ -44,11 +51,34 @@ struct grant {
     struct host *host;
     struct assignments parts; /* never empty */
     int64_t revision;         /* of the host, at the grant's last edit */
+    struct tenant *tenant;
+    char *gang;   /* "namespace/name", or NULL */
+    bool ending;  /* its claims are inline, and their pod is being deleted */
+    bool leaving; /* it is preempted, in fact or in a what-if */
 };
 
 struct account {
     const struct quota *quota;
-    struct usage used;
+    struct usage used, planned;
+
+    /* A cache for rank.c: the first grant beyond the guarantee, or NULL. */
+    const struct grant *first_borrowed;
+    bool ranked;
+};
+
+/* One namespace. It exists while it has a quota, a budget or a grant. */
+struct tenant {
+    char *name;
+    struct VEC(struct account) accounts; /* oldest first */
+    struct pointers budgets, grants;
+    struct usage planned; /* in all pools */
+};
+
+/* Something to tell a claim and its pods in an Event. */
+struct notice {
+    char *claim; /* key */
+    const char *reason;
+    char *message;
 };
 
 struct refusal {
@@ -73,30 +103,38 @@ struct history {
 
 /* Sets of keys. */
 struct changes {
-    struct map hosts, claims, pods;
+    struct map hosts, claims, pods, gangs;
 };
 
 struct cluster {
     struct map hosts;
     struct map pods, claims, handles, namespaces, volume_claims, volumes; /* by key */
     struct pointers pools;                                                /* oldest first */
-    struct multimap accounts;                                             /* by namespace */
+    struct map tenants, priority_classes;                                 /* by name */
+    int64_t contracts; /* quotas that give a guarantee or a weight */
 
     struct multimap pods_by_claim, pods_by_deployment; /* by key */
     struct multimap grants_by_claim, grants_by_pod;    /* by UID */
-    struct map residences, histories;                  /* by pod UID */
-    struct pointers repellers; /* resident pods with required anti-affinity */
+    struct multimap grants_by_gang, waiters_by_gang;   /* by "namespace/name" */
+    struct multimap victims; /* grants, by the UID of the claim that preempted them */
+    struct map preempted;    /* UIDs of the standing claims that were, and are not bound again */
+    struct map residences, histories; /* by pod UID */
+    struct pointers repellers;        /* resident pods with required anti-affinity */
 
     struct map waiting_claims, waiting_pods; /* by key; see queue.h */
-    int64_t arrivals;
+    struct pointers holding;                 /* the waiters that room is held for */
+    int64_t arrivals, passes, refreshed_ms;
 
-    /* Counters that tell a waiter whether to try again. */
-    int64_t room_epoch; /* GPUs or quota may have become free, or the rules have changed */
-    int64_t pods_epoch; /* a pod came to a node or left it */
-    int64_t book_epoch; /* any ledger changed, so the figures in messages may have */
+    /* What tells a waiter whether to try again. */
+    struct map freed; /* names of the hosts that have gained room since the queue was last served */
+    bool hold_ended;  /* since then too */
+    int64_t rules_epoch; /* a pool, quota, node or class changed */
+    int64_t pods_epoch;  /* a pod came to a node or left it */
+    int64_t book_epoch;  /* any ledger changed, so the figures in messages may have */
 
-    struct changes undecided; /* for the next round */
-    struct changes unwritten; /* for the caller, who empties it */
+    struct changes undecided;          /* for the next round */
+    struct changes unwritten;          /* for the caller, who empties it */
+    struct VEC(struct notice) notices; /* likewise */
 
     int64_t bind_timeout_ms;
     uint64_t next_grant; /* start it at random */
@@ -116,6 +154,13 @@ void changes_mark(struct map *set, const char *key);
 
 struct host *cluster_host(struct cluster *cluster, const char *name); /* makes it if need be */
 void cluster_prune_host(struct cluster *cluster, struct host *host);  /* frees it if unused */
+
+struct tenant *cluster_tenant(struct cluster *cluster, const char *name); /* likewise */
+void cluster_prune_tenant(struct cluster *cluster, struct tenant *tenant);
+
+void cluster_notify(struct cluster *cluster, const struct assignment *about, const char *reason,
+                    const char *format, ...) __attribute__((format(printf, 4, 5)));
+void cluster_clear_notices(struct cluster *cluster);
 
 /* The object of that name, if it still is the one with that UID. */
 const struct pod *cluster_pod(const struct cluster *cluster, const char *namespace,
@@ -138,4 +183,8 @@ const struct labels *cluster_namespace_labels(const struct cluster *cluster, con
 struct history *cluster_history(struct cluster *cluster, const struct pod *pod); /* or a new one */
 void cluster_forget(struct cluster *cluster, const struct pod *pod);
 
+void grant_free(struct grant *grant);
+
+int64_t
+host_compute_percent(const struct host *host); /* how much of each card's time is for sale */
 const struct card *host_card(const struct host *host, const char *uuid);

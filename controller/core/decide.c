@@ -1,8 +1,10 @@
 #include "controller/core/decide.h"
 
+#include <inttypes.h>
+
+#include "controller/core/admit.h"
 #include "controller/core/books.h"
-#include "controller/core/nodefit.h"
-#include "controller/core/place.h"
+#include "controller/core/join.h"
 #include "controller/core/resize.h"
 #include "controller/core/restore.h"
 
@@ -10,112 +12,142 @@ bool claim_is_waiting(const struct cluster *cluster, const struct claim *claim)
 {
     const struct grant *grant = books_grant_of_claim(cluster, claim->meta.uid);
 
-    if (claim->meta.deleting)
+    if (claim->meta.deleting || (grant && grant->leaving))
         return false;
-    if (grant)
+    if (grant && !grant_is_reserved(grant))
         return resize_is_due(grant, claim);
     return !claim->container && !restore_needs_claim(cluster, claim);
 }
 
-void decide_claim(const struct cluster *cluster, const struct claim *claim, int64_t now_ms,
-                  struct plan *plan)
+static void add_claim(struct request *request, const struct cluster *cluster,
+                      const struct claim *claim, bool with_pod)
 {
-    struct grant *grant = books_grant_of_claim(cluster, claim->meta.uid);
+    const struct pod *pod = queue_first_pod(cluster, claim);
+    struct claimant claimant = claimant_of_claim(cluster, claim, pod);
     struct need need = {claim, STAGE_ALWAYS};
-    struct demand demand = {.needs = {&need, 1}};
+    struct demand demand = {.needs = {&need, 1},
+                            .pod = with_pod ? pod : NULL,
+                            .replaces = books_grant_of_claim(cluster, claim->meta.uid)};
 
-    if (grant)
-        resize(cluster, grant, claim, now_ms, plan);
-    else
-        place(cluster, &demand, now_ms, plan);
+    request_add(request, &demand, &claimant);
 }
 
-static void place_inline(const struct cluster *cluster, const struct pod *pod, int64_t now_ms,
-                         struct plan *plan)
+static void add_pod(struct request *request, const struct cluster *cluster, const struct pod *pod)
 {
-    struct demand demand = {.pod = pod};
+    struct claimant claimant = claimant_of_pod(cluster, pod);
+    struct demand demand = {.pod = pod, .replaces = books_grant_of_pod(cluster, pod)};
 
     vec_foreach(container, &pod->gpu_containers)
         *vec_add(&demand.needs) =
             (struct need){cluster_claim_for(cluster, pod, container), container->stage};
-    place(cluster, &demand, now_ms, plan);
+    request_add(request, &demand, &claimant);
     vec_done(&demand.needs);
 }
 
-static void join(const struct cluster *cluster, const struct pod *pod, struct grant *grant,
-                 int64_t now_ms, struct plan *plan)
+static bool gang_is_running(const struct cluster *cluster, const char *gang)
 {
-    auto_cleanup(nodefit_done) struct nodefit nodefit;
-    nodefit_init(&nodefit, cluster, pod, now_ms);
+    const struct pointers *members = multimap_get(&cluster->grants_by_gang, gang);
 
-    enum node_fit fit = nodefit_check(&nodefit, grant->host);
-    if (fit == NODE_FITS) {
-        *plan = (struct plan){grant->host, grant_copy_parts(grant), grant, {0}};
-        return;
-    }
-    plan_wait(plan, node_fit_lasts(fit) ? REASON_NO_MATCHING_NODE : REASON_WAITING_FOR_CAPACITY,
-              "GPUClaim %s is in use on %s, a node that %s", grant->parts.items->claim,
-              grant->host->name, node_fit_text(fit));
-    plan->wait.on_pods = true;
+    vec_foreach(member, members)
+        if (((const struct grant *)*member)->parts.items->state == ASSIGNMENT_BOUND)
+            return true;
+    return false;
 }
 
-/* A claim that no pod runs on goes where its first pod can. That may be a node that it could not
- * have had alone, behind a taint that the pod tolerates. */
-static void place_on_claim(const struct cluster *cluster, const struct pod *pod, int64_t now_ms,
-                           struct plan *plan)
+/* Those with a reservation first, then the oldest. */
+static int compare_members(const void *a, const void *b)
 {
-    const struct claim *claim = cluster_claim_for(cluster, pod, pod->gpu_containers.items);
-    const char *name = strchr(pod->claim, '/') + 1;
+    const struct waiter *left = *(const struct waiter *const *)a;
+    const struct waiter *right = *(const struct waiter *const *)b;
 
-    if (!claim) {
-        plan_wait(plan, REASON_CLAIM_NOT_FOUND, "namespace %s has no standing GPUClaim named %s",
-                  pod->meta.namespace, name);
-        return;
-    }
-
-    struct grant *grant = books_grant_of_claim(cluster, claim->meta.uid);
-    if (grant)
-        join(cluster, pod, grant, now_ms, plan);
-    if (plan->host || (grant && grant_has_holders(grant)))
-        return;
-
-    struct need need = {claim, STAGE_ALWAYS};
-    plan_done(plan);
-    place(cluster, &(struct demand){.needs = {&need, 1}, .pod = pod, .replaces = grant}, now_ms,
-          plan);
+    if (left->reserved != right->reserved)
+        return left->reserved ? -1 : 1;
+    return waiter_compare_age(left, right);
 }
 
-/* The webhook refuses such a pod, but a claim's mode can be edited after that. */
-static void refuse_privileged_slice(const struct pod *pod, struct plan *plan)
+struct pointers decide_party(const struct cluster *cluster, struct waiter *waiter)
 {
-    vec_foreach(container, &pod->gpu_containers) {
-        vec_foreach(part, &plan->parts) {
-            if (container->privileged && part->mode == MODE_VIRTUAL &&
-                (pod->claim || text_equal(part->container, container->name))) {
-                plan_done(plan);
-                plan_wait(plan, REASON_INVALID_SPEC,
-                          "container %s is privileged, so it cannot be held to a Virtual claim",
-                          container->name);
-                return;
-            }
-        }
-    }
-}
+    const struct pointers *gang = multimap_get(&cluster->waiters_by_gang, waiter->gang);
+    struct pointers party = {0};
 
-void decide_pod(const struct cluster *cluster, const struct pod *pod, int64_t now_ms,
-                struct plan *plan)
-{
-    if (restore_is_due(cluster, pod)) {
-        restore(cluster, pod, now_ms, plan);
-        return;
-    }
-    if (pod->meta.deleting)
-        return;
-    if (pod->claim)
-        place_on_claim(cluster, pod, now_ms, plan);
+    if (waiter->gang && !gang_is_running(cluster, waiter->gang))
+        vec_foreach(member, gang)
+            *vec_add(&party) = *member;
     else
-        place_inline(cluster, pod, now_ms, plan);
-    refuse_privileged_slice(pod, plan);
-    if (plan->host)
-        plan_add_holder(plan, pod);
+        *vec_add(&party) = waiter;
+    vec_sort(&party, compare_members);
+    return party;
+}
+
+/* Members beyond the gang's size join alone, once it runs. */
+static void admit_party(struct cluster *cluster, const struct pointers *party, bool with_pods,
+                        bool may_hold, int64_t now_ms, struct decision *decision)
+{
+    const struct waiter *first = party->items[0];
+    auto_cleanup(request_done) struct request request = {0};
+    int64_t size = 1;
+
+    if (first->gang && !gang_is_running(cluster, first->gang))
+        vec_foreach(member, party)
+            if (((const struct waiter *)*member)->gang_size > size)
+                size = ((const struct waiter *)*member)->gang_size;
+    for (size_t i = 0; i < party->count && (int64_t)i < size; i++) {
+        const struct waiter *member = party->items[i];
+
+        if (member->is_pod)
+            add_pod(&request, cluster, map_get(&cluster->pods, member->key));
+        else
+            add_claim(&request, cluster, map_get(&cluster->claims, member->key), with_pods);
+    }
+    if ((int64_t)party->count >= size) {
+        admit(cluster, &request, may_hold, now_ms, decision);
+        return;
+    }
+
+    struct plan plan = {0};
+    plan_wait(&plan, REASON_WAITING_FOR_GANG, "gang %s has %zu of its %" PRId64 " members",
+              request.claimant.gang, party->count, size);
+    decision_take(decision, &plan);
+    admit_release(&request, decision);
+}
+
+/* Returns whether the waiter wants something other than new cards. */
+static bool decide_alone(struct cluster *cluster, const struct waiter *waiter, int64_t now_ms,
+                         struct decision *decision)
+{
+    const struct pod *pod = waiter->is_pod ? map_get(&cluster->pods, waiter->key) : NULL;
+    const struct claim *claim = pod ? NULL : map_get(&cluster->claims, waiter->key);
+    struct grant *grant = claim ? books_grant_of_claim(cluster, claim->meta.uid) : NULL;
+    struct plan plan = {0};
+
+    if (grant && !grant_is_reserved(grant)) {
+        resize(cluster, grant, claim, now_ms, decision);
+    } else if (pod && restore_is_due(cluster, pod)) {
+        restore(cluster, pod, now_ms, &plan);
+        decision_take(decision, &plan);
+    } else if (pod && pod->claim && !pod->meta.deleting) {
+        join(cluster, pod, now_ms, decision);
+    } else if (pod && !pod->meta.deleting && refuses_privileged(cluster, pod, NULL, &plan)) {
+        decision_take(decision, &plan);
+    } else {
+        return pod && pod->meta.deleting;
+    }
+    return true;
+}
+
+void decide(struct cluster *cluster, const struct pointers *party, bool may_hold, int64_t now_ms,
+            struct decision *decision)
+{
+    const struct waiter *first = party->items[0];
+
+    if (party->count == 1 && decide_alone(cluster, first, now_ms, decision))
+        return;
+    admit_party(cluster, party, true, may_hold, now_ms, decision);
+
+    /* A standing claim binds even if no node suits the pod that waits for it. */
+    if (!first->is_pod && decision->wait.reason == REASON_NO_MATCHING_NODE) {
+        decision_done(decision);
+        *decision = (struct decision){0};
+        admit_party(cluster, party, false, may_hold, now_ms, decision);
+    }
 }

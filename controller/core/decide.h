@@ -1,14 +1,15 @@
-/* What a waiting claim or pod can get now. These change nothing; each fills an empty plan. */
+/* What a waiting claim or pod can get now. Each function fills an empty decision. They work on
+ * what-ifs, and leave the cluster as they found it. */
 #pragma once
 
-#include "controller/core/plan.h"
+#include "controller/core/queue.h"
 
 /* Whether a claim queues by itself: a standing claim to be bound, or any to be resized. */
 bool claim_is_waiting(const struct cluster *cluster, const struct claim *claim);
 
-void decide_claim(const struct cluster *cluster, const struct claim *claim, int64_t now_ms,
-                  struct plan *plan);
+/* The waiters that are decided together with this one: its gang if that is to start whole, else
+ * itself alone. Free it with vec_done. */
+struct pointers decide_party(const struct cluster *cluster, struct waiter *waiter);
 
-/* For a pod whose next step is STEP_QUEUE. */
-void decide_pod(const struct cluster *cluster, const struct pod *pod, int64_t now_ms,
-                struct plan *plan);
+void decide(struct cluster *cluster, const struct pointers *party, bool may_hold, int64_t now_ms,
+            struct decision *decision);

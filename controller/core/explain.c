@@ -43,20 +43,22 @@ static enum verdict judge_room(struct census *census, const struct trial *trial,
                                const struct claim_spec *spec)
 {
     int64_t usable_mib = gpu_usable_mib(card->gpu);
-    struct booking others = card_booked_without(host, card, trial->demand->replaces);
-    struct portion portion = claim_spec_resolve(spec, usable_mib);
+    struct booking others = card_booked_without(host, card, trial->demand->replaces, VIEW_NOW);
+    struct booking total = card_want(card->gpu, spec), present = total;
     enum gpu_mode mode = claim_spec_mode(spec);
-    struct booking total = {portion.memory_limit_mib, portion.compute_request,
-                            mode == MODE_PHYSICAL, mode == MODE_VIRTUAL};
 
     if (!card_is_healthy(host, card->gpu))
         return VERDICT_UNHEALTHY;
     booking_add(&total, &others, 1);
     enum verdict verdict = card_carries(host, card->gpu, &total, mode);
+    booking_add(&present, &card->booked, 1);
+    if (verdict != VERDICT_FITS && card_carries(host, card->gpu, &present, mode) == VERDICT_FITS)
+        return VERDICT_HELD;
     if (verdict == VERDICT_NO_MEMORY)
         census->gap_mib = larger(census->gap_mib, usable_mib - others.memory_mib);
     if (verdict == VERDICT_NO_COMPUTE)
-        census->gap_compute = larger(census->gap_compute, 100 - others.compute);
+        census->gap_compute =
+            larger(census->gap_compute, host_compute_percent(host) - others.compute);
     return verdict;
 }
 
@@ -64,7 +66,7 @@ static enum verdict judge_room(struct census *census, const struct trial *trial,
 static void count_host(struct census *census, struct trial *trial, const struct host *host,
                        enum node_fit fit)
 {
-    const struct claim_spec *spec = &trial->order.items[0]->claim->spec;
+    const struct claim_spec *spec = trial_spec(trial);
     size_t rung = climb(trial, host, fit);
 
     if (rung > census->rung) {
@@ -74,7 +76,7 @@ static void count_host(struct census *census, struct trial *trial, const struct 
     census->on_pods |= rung > 0 && (fit >= NODE_FULL || fit == NODE_NO_VOLUME);
 
     vec_foreach(card, &host->cards) {
-        enum verdict verdict = card_suits(host, card->gpu, spec);
+        enum verdict verdict = trial_suits(trial, host, card->gpu, spec);
 
         if (verdict == VERDICT_FITS && !node_fit_lasts(fit))
             verdict = judge_room(census, trial, host, card, spec);
@@ -107,6 +109,8 @@ static void list_census(const struct census *census, const struct demand *demand
         [VERDICT_OTHER_MODEL] = "another model",
         [VERDICT_NOT_SELECTED] = "ruled out by the selector",
         [VERDICT_TOO_SMALL] = "too small",
+        [VERDICT_SAME_GANG] = "used by its gang",
+        [VERDICT_HELD] = "held for a claim ahead of it",
         [VERDICT_UNHEALTHY] = "unhealthy",
         [VERDICT_TAKEN_WHOLE] = "taken whole",
         [VERDICT_SLICED] = "carrying slices",
@@ -238,12 +242,14 @@ void explain(struct trial *trial, const struct nodefit *nodefit, struct plan *pl
             return;
 
     map_foreach(host, cursor, &cluster->hosts)
-        if (host->pool && pool_admits(cluster, host->pool, trial->parts.items->namespace))
-            count_host(&census, trial, host, nodefit_check(nodefit, host));
+        if (trial_may_use(trial, host))
+            count_host(&census, trial, host, nodefit_check(nodefit, host, VIEW_NOW));
 
     describe(&census, demand, &text);
     if (demand->pod)
         add_advice(&census, cluster, demand->pod, &text);
     plan_wait(plan, ladder[census.rung], "%s", buffer_text(&text));
     plan->wait.on_pods = census.on_pods;
+    if (plan->wait.reason == REASON_WAITING_FOR_QUOTA)
+        wait_on_quota(&plan->wait, &census.excess);
 }

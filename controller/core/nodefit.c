@@ -1,5 +1,6 @@
 #include "controller/core/nodefit.h"
 
+#include "controller/core/books.h"
 #include "lib/api/names.h"
 
 void nodefit_init(struct nodefit *fit, const struct cluster *cluster, const struct pod *pod,
@@ -23,17 +24,34 @@ static enum node_fit check_taints(const struct pod *pod, const struct node *node
     return NODE_FITS;
 }
 
-static enum node_fit check_resources(const struct pod *pod, const struct host *host)
+/* The pod itself lives on the node already if room is reserved for it there. */
+static bool is_in_the_way(const struct cluster *cluster, const struct pod *pod,
+                          const struct pod *neighbour, enum view view)
+{
+    const struct grant *grant =
+        view == VIEW_PLANNED && neighbour->handle ? books_grant_of_pod(cluster, neighbour) : NULL;
+
+    return neighbour != pod && !(grant && grant->leaving);
+}
+
+static enum node_fit check_resources(const struct cluster *cluster, const struct pod *pod,
+                                     const struct host *host, enum view view)
 {
     enum node_fit fit = NODE_FITS;
 
     vec_foreach(request, &pod->requests) {
-        int64_t allocatable = resources_get(&host->node->allocatable, request->name);
+        int64_t room = resources_get(&host->node->allocatable, request->name) - request->amount;
+        int64_t taken = resources_get(&host->requested, request->name);
 
-        if (request->amount > allocatable)
+        if (room < 0)
             return NODE_TOO_SMALL;
-        if (request->amount > 0 &&
-            resources_get(&host->requested, request->name) > allocatable - request->amount)
+        for (size_t i = 0; request->amount > 0 && taken > room && i < host->pods.count; i++) {
+            const struct pod *neighbour = host->pods.items[i];
+
+            if (!is_in_the_way(cluster, pod, neighbour, view))
+                taken -= resources_get(&neighbour->requests, request->name);
+        }
+        if (request->amount > 0 && taken > room)
             fit = NODE_FULL;
     }
     return fit;
@@ -74,12 +92,21 @@ static bool ports_collide(const struct pod *a, const struct pod *b)
     return false;
 }
 
-static enum node_fit check_neighbours(const struct nodefit *fit, const struct host *host)
+enum node_fit nodefit_room(const struct cluster *cluster, const struct pod *pod,
+                           const struct host *host, enum view view)
 {
-    if (fit->pod->ports.count)
+    if (!pod || pod->node)
+        return NODE_FITS;
+    enum node_fit fit = check_resources(cluster, pod, host, view);
+    if (fit == NODE_FITS && pod->ports.count)
         vec_foreach(neighbour, &host->pods)
-            if (ports_collide(fit->pod, *neighbour))
+            if (ports_collide(pod, *neighbour) && is_in_the_way(cluster, pod, *neighbour, view))
                 return NODE_PORT_TAKEN;
+    return fit;
+}
+
+static enum node_fit check_topology(const struct nodefit *fit, const struct host *host)
+{
     if (!topology_attracts(&fit->topology, host->node))
         return NODE_AFFINITY;
     if (topology_repels(&fit->topology, host->node))
@@ -87,7 +114,7 @@ static enum node_fit check_neighbours(const struct nodefit *fit, const struct ho
     return topology_spreads(&fit->topology, host->node) ? NODE_FITS : NODE_SPREAD;
 }
 
-enum node_fit nodefit_check(const struct nodefit *fit, const struct host *host)
+enum node_fit nodefit_check(const struct nodefit *fit, const struct host *host, enum view view)
 {
     const struct pod *pod = fit->pod;
 
@@ -104,8 +131,15 @@ enum node_fit nodefit_check(const struct nodefit *fit, const struct host *host)
         return NODE_NO_VOLUME;
     if (was_refused(fit, host))
         return NODE_REFUSED;
-    result = check_resources(pod, host);
-    return result != NODE_FITS ? result : check_neighbours(fit, host);
+
+    enum node_fit room = nodefit_room(fit->cluster, pod, host, view);
+    result = node_fit_lasts(room) ? room : check_topology(fit, host);
+    return result != NODE_FITS ? result : room;
+}
+
+bool node_fit_is_room(enum node_fit fit)
+{
+    return fit == NODE_FITS || fit == NODE_FULL || fit == NODE_PORT_TAKEN;
 }
 
 bool node_fit_lasts(enum node_fit fit)

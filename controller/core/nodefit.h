@@ -36,9 +36,14 @@ void nodefit_init(struct nodefit *fit, const struct cluster *cluster, const stru
                   int64_t now_ms);
 void nodefit_done(struct nodefit *fit);
 
-enum node_fit nodefit_check(const struct nodefit *fit, const struct host *host);
+enum node_fit nodefit_check(const struct nodefit *fit, const struct host *host, enum view view);
+
+/* Only the part that a preemption can mend: resources and host ports. */
+enum node_fit nodefit_room(const struct cluster *cluster, const struct pod *pod,
+                           const struct host *host, enum view view);
 
 bool node_fit_lasts(enum node_fit fit);
+bool node_fit_is_room(enum node_fit fit); /* it fits, or would if pods on that node left */
 
 /* Completes "a node that ...". */
 const char *node_fit_text(enum node_fit fit);

@@ -2,6 +2,7 @@
 
 #include "controller/core/books.h"
 #include "controller/core/pools.h"
+#include "controller/core/queue.h"
 #include "controller/core/quota.h"
 #include "controller/core/residence.h"
 
@@ -73,6 +74,8 @@ void observe_claim(struct cluster *cluster, const struct claim *old, const struc
         changes_mark(&cluster->unwritten.claims, claim->meta.key);
         return;
     }
+    if (!new)
+        map_remove(&cluster->preempted, claim->meta.uid);
     cluster_touch_claim(cluster, claim->meta.key);
     touch_users(cluster, claim);
 }
@@ -112,7 +115,7 @@ void observe_pool(struct cluster *cluster, const struct pool *old, const struct 
         *vec_add(&cluster->pools) = (void *)new;
     vec_sort(&cluster->pools, compare_pools);
 
-    cluster->room_epoch += edited;
+    cluster->rules_epoch += edited;
     map_foreach(host, cursor, &cluster->hosts) {
         if (edited) {
             pools_assign(cluster, host);
@@ -123,31 +126,58 @@ void observe_pool(struct cluster *cluster, const struct pool *old, const struct 
     }
 }
 
+static int compare_accounts(const void *a, const void *b)
+{
+    return meta_compare_age(&((const struct account *)a)->quota->meta,
+                            &((const struct account *)b)->quota->meta);
+}
+
+static bool is_contract(const struct quota *quota)
+{
+    return quota && (quota->guarantees || quota->weight);
+}
+
 void observe_quota(struct cluster *cluster, const struct quota *old, const struct quota *new)
 {
     bool edited = !old || !new || old->meta.generation != new->meta.generation;
-    struct account *account = old ? quota_account(cluster, old) : NULL;
+    struct tenant *tenant = cluster_tenant(cluster, (new ? new : old)->meta.namespace);
+    struct account *account = old ? quota_account(cluster, old) : vec_add(&tenant->accounts);
 
-    cluster->room_epoch += edited;
+    cluster->rules_epoch += edited;
+    cluster->contracts += is_contract(new) - is_contract(old);
     if (!new) {
-        if (old)
-            multimap_remove(&cluster->accounts, old->meta.namespace, account);
-        free(account);
+        vec_remove(&tenant->accounts, (size_t)(account - tenant->accounts.items));
+        cluster_prune_tenant(cluster, tenant);
         return;
-    }
-    if (!account) {
-        account = xnew(struct account);
-        multimap_add(&cluster->accounts, new->meta.namespace, account);
     }
     account->quota = new;
     if (edited)
-        account->used = quota_recount(cluster, new);
+        quota_recount(tenant, account);
+    vec_sort(&tenant->accounts, compare_accounts);
+}
+
+void observe_priority_class(struct cluster *cluster, const struct priority_class *old,
+                            const struct priority_class *new)
+{
+    store(&cluster->priority_classes, old, new);
+    cluster->rules_epoch++;
+    queue_rank_again(cluster);
+}
+
+void observe_budget(struct cluster *cluster, const struct budget *old, const struct budget *new)
+{
+    struct tenant *tenant = cluster_tenant(cluster, (new ? new : old)->meta.namespace);
+
+    pointers_remove(&tenant->budgets, old);
+    if (new)
+        *vec_add(&tenant->budgets) = (void *)new;
+    cluster_prune_tenant(cluster, tenant);
 }
 
 static void host_changed(struct cluster *cluster, struct host *host)
 {
     pools_assign(cluster, host);
-    cluster->room_epoch++;
+    cluster->rules_epoch++;
     cluster_touch_host(cluster, host->name);
 }
 
@@ -192,7 +222,7 @@ void observe_namespace(struct cluster *cluster, const struct namespace_info *old
 {
     store(&cluster->namespaces, old, new);
     if (new && (!old || !labels_equal(&old->labels, &new->labels)))
-        cluster->room_epoch++;
+        cluster->rules_epoch++;
 }
 
 void observe_volume(struct cluster *cluster, const struct volume *old, const struct volume *new)

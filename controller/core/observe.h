@@ -10,6 +10,9 @@ void observe_claim(struct cluster *cluster, const struct claim *old, const struc
 void observe_handle(struct cluster *cluster, const struct handle *old, const struct handle *new);
 void observe_pool(struct cluster *cluster, const struct pool *old, const struct pool *new);
 void observe_quota(struct cluster *cluster, const struct quota *old, const struct quota *new);
+void observe_priority_class(struct cluster *cluster, const struct priority_class *old,
+                            const struct priority_class *new);
+void observe_budget(struct cluster *cluster, const struct budget *old, const struct budget *new);
 void observe_node(struct cluster *cluster, const struct node *old, const struct node *new);
 void observe_gpunode(struct cluster *cluster, const struct gpunode *old, const struct gpunode *new);
 void observe_namespace(struct cluster *cluster, const struct namespace_info *old,

@@ -1,7 +1,6 @@
 #include "controller/core/place.h"
 
 #include "controller/core/explain.h"
-#include "controller/core/pools.h"
 
 /* Lower is better, field by field. */
 struct rank {
@@ -30,49 +29,54 @@ static bool ranks_before(const struct rank *a, const struct rank *b)
     return a->cards != b->cards ? a->cards < b->cards : a->empty_cards < b->empty_cards;
 }
 
-static struct host *best_host(struct trial *trial, const struct nodefit *nodefit)
+static bool node_will_do(const struct nodefit *nodefit, const struct host *host, enum level level)
 {
-    const char *namespace = trial->parts.items->namespace;
+    enum node_fit fit = nodefit_check(nodefit, host, VIEW_NOW);
+
+    if (level == LEVEL_ROOM)
+        return fit == NODE_FITS;
+    return level == LEVEL_HEALTH ? node_fit_is_room(fit) : !node_fit_lasts(fit);
+}
+
+void place_from_trial(const struct trial *trial, struct host *host, struct plan *plan)
+{
+    plan->host = host;
+    plan->replaces = trial->demand->replaces;
+    vec_foreach(part, &trial->parts)
+        *vec_add(&plan->parts) = assignment_copy(part);
+}
+
+bool place_at(const struct cluster *cluster, const struct demand *demand, enum level level,
+              int64_t now_ms, struct plan *plan)
+{
+    auto_cleanup(trial_done) struct trial trial;
+    auto_cleanup(nodefit_done) struct nodefit nodefit;
     struct host *host, *best = NULL;
     struct rank best_rank = {0};
 
-    map_foreach(host, cursor, &trial->cluster->hosts) {
-        if (!host->pool || !pool_admits(trial->cluster, host->pool, namespace) ||
-            !trial_run(trial, host, LEVEL_ROOM))
+    trial_init(&trial, cluster, demand);
+    nodefit_init(&nodefit, cluster, demand->pod, now_ms);
+    map_foreach(host, cursor, &cluster->hosts) {
+        if (!trial_may_use(&trial, host) || !trial_run(&trial, host, level))
             continue;
-        struct rank rank = rank_host(trial, host);
-        if ((!best || ranks_before(&rank, &best_rank)) &&
-            nodefit_check(nodefit, host) == NODE_FITS) {
+        struct rank rank = rank_host(&trial, host);
+        if ((!best || ranks_before(&rank, &best_rank)) && node_will_do(&nodefit, host, level)) {
             best = host;
             best_rank = rank;
         }
     }
-    return best;
+    if (best && trial_run(&trial, best, level))
+        place_from_trial(&trial, best, plan);
+    return best != NULL;
 }
 
-void place(const struct cluster *cluster, const struct demand *demand, int64_t now_ms,
-           struct plan *plan)
+void place_explain(const struct cluster *cluster, const struct demand *demand, int64_t now_ms,
+                   struct plan *plan)
 {
-    vec_foreach(need, &demand->needs) {
-        if (need->claim->invalid) {
-            plan_wait(plan, REASON_INVALID_SPEC, "%s", need->claim->invalid);
-            return;
-        }
-    }
-
     auto_cleanup(trial_done) struct trial trial;
     auto_cleanup(nodefit_done) struct nodefit nodefit;
+
     trial_init(&trial, cluster, demand);
     nodefit_init(&nodefit, cluster, demand->pod, now_ms);
-
-    plan->host = best_host(&trial, &nodefit);
-    if (!plan->host) {
-        explain(&trial, &nodefit, plan);
-        return;
-    }
-    trial_run(&trial, plan->host, LEVEL_ROOM);
-    vec_foreach(part, &trial.parts)
-        *vec_add(&plan->parts) = assignment_copy(part);
-    plan->replaces = demand->replaces;
-    plan_stamp(plan, cluster, demand->pod ? demand->pod->priority : 0, now_ms);
+    explain(&trial, &nodefit, plan);
 }

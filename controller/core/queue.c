@@ -1,146 +1,184 @@
 #include "controller/core/queue.h"
 
+#include "controller/core/books.h"
 #include "controller/core/restore.h"
-
-/* While others fill the pool, the figures in a message may be this old. */
-#define REFRESH_MS 5000
 
 static void waiter_free(void *pointer)
 {
     struct waiter *waiter = pointer;
 
-    if (!waiter)
-        return;
     free(waiter->key);
+    free(waiter->namespace);
+    free(waiter->gang);
+    free(waiter->claim);
     free(waiter->wait.message);
+    plans_done(&waiter->hold);
     free(waiter);
 }
 
-static struct waiter *set(struct cluster *cluster, struct map *waiters, const char *key,
-                          const struct meta *meta)
+void queue_retry_gang(struct cluster *cluster, const char *gang)
 {
-    if (!meta) {
-        waiter_free(map_remove(waiters, key));
-        return NULL;
-    }
+    const struct pointers *members = multimap_get(&cluster->waiters_by_gang, gang);
 
-    struct waiter *waiter = map_get(waiters, key);
+    vec_foreach(member, members)
+        ((struct waiter *)*member)->tried = false;
+}
+
+static void set_gang(struct cluster *cluster, struct waiter *waiter, const char *name)
+{
+    auto_free char *gang = name ? xasprintf("%s/%s", waiter->namespace, name) : NULL;
+
+    if (text_equal(gang, waiter->gang))
+        return;
+    changes_mark(&cluster->undecided.gangs, waiter->gang);
+    multimap_remove(&cluster->waiters_by_gang, waiter->gang, waiter);
+    text_replace(&waiter->gang, gang);
+    if (gang)
+        multimap_add(&cluster->waiters_by_gang, gang, waiter);
+}
+
+static void leave(struct cluster *cluster, struct map *waiters, const char *key)
+{
+    struct waiter *waiter = map_remove(waiters, key);
+
+    if (!waiter)
+        return;
+    set_gang(cluster, waiter, NULL);
+    queue_set_hold(cluster, waiter, &(struct plans){0});
+    waiter_free(waiter);
+}
+
+static struct waiter *enter(struct cluster *cluster, struct map *waiters, const struct meta *meta)
+{
+    struct waiter *waiter = map_get(waiters, meta->key);
+
     if (!waiter) {
         waiter = xnew(struct waiter);
-        waiter->key = xstrdup(key);
+        waiter->key = xstrdup(meta->key);
+        waiter->namespace = xstrdup(meta->namespace);
         waiter->arrival = cluster->arrivals++;
-        map_put(waiters, key, waiter);
+        map_put(waiters, meta->key, waiter);
     }
     waiter->created_ms = meta->created_ms;
     waiter->tried = false;
     return waiter;
 }
 
+static void describe(struct cluster *cluster, struct waiter *waiter, const struct claim *claim,
+                     const struct claimant *claimant)
+{
+    waiter->priority = claimant->priority;
+    waiter->gang_size = claimant->gang_size;
+    set_gang(cluster, waiter, waiter->newcomer ? claimant->gang : NULL);
+    text_replace(&waiter->claim, claim ? claim->meta.key : NULL);
+    if (claim)
+        waiter->least = (struct claim_spec){.requests = claim->spec.requests,
+                                            .limits = claim->spec.limits,
+                                            .mode = claim->spec.mode};
+}
+
 void queue_set_claim(struct cluster *cluster, const char *key, const struct claim *waiting)
 {
-    set(cluster, &cluster->waiting_claims, key, waiting ? &waiting->meta : NULL);
+    if (!waiting) {
+        leave(cluster, &cluster->waiting_claims, key);
+        return;
+    }
+
+    const struct grant *grant = books_grant_of_claim(cluster, waiting->meta.uid);
+    struct claimant claimant =
+        claimant_of_claim(cluster, waiting, queue_first_pod(cluster, waiting));
+    struct waiter *waiter = enter(cluster, &cluster->waiting_claims, &waiting->meta);
+
+    waiter->newcomer = !grant || grant_is_reserved(grant);
+    waiter->reserved = grant && (grant_is_reserved(grant) ||
+                                 assignment_is_growing(grant_part(grant, waiting->meta.uid)));
+    if (!waiter->newcomer)
+        claimant.priority = grant->parts.items->own_priority;
+    describe(cluster, waiter, waiting, &claimant);
 }
 
 void queue_set_pod(struct cluster *cluster, const char *key, const struct pod *waiting)
 {
-    struct waiter *waiter =
-        set(cluster, &cluster->waiting_pods, key, waiting ? &waiting->meta : NULL);
-
-    if (waiter) {
-        waiter->is_pod = true;
-        waiter->restoring = restore_is_due(cluster, waiting);
+    if (!waiting) {
+        leave(cluster, &cluster->waiting_pods, key);
+        return;
     }
+
+    struct claimant claimant = claimant_of_pod(cluster, waiting);
+    struct waiter *waiter = enter(cluster, &cluster->waiting_pods, &waiting->meta);
+
+    waiter->is_pod = true;
+    waiter->restoring = restore_is_due(cluster, waiting);
+    waiter->newcomer = !waiting->claim && !waiter->restoring && !waiting->meta.deleting;
+    waiter->reserved = books_grant_of_pod(cluster, waiting) != NULL;
+    describe(cluster, waiter, cluster_claim_for(cluster, waiting, waiting->gpu_containers.items),
+             &claimant);
 }
 
-void queue_retry_pod(struct cluster *cluster, const struct pod *pod)
+void queue_rank_again(struct cluster *cluster)
 {
-    struct waiter *waiter = map_get(&cluster->waiting_pods, pod->meta.key);
+    const struct waiter *waiter;
 
-    if (waiter)
-        waiter->tried = false;
+    map_foreach(waiter, cursor, &cluster->waiting_claims)
+        changes_mark(&cluster->undecided.claims, waiter->key);
+    map_foreach(waiter, cursor, &cluster->waiting_pods)
+        changes_mark(&cluster->undecided.pods, waiter->key);
 }
 
-static int64_t earlier(int64_t a_ms, int64_t b_ms)
-{
-    return a_ms && (!b_ms || a_ms < b_ms) ? a_ms : b_ms;
-}
-
-static int64_t next_ms(const struct cluster *cluster, const struct waiter *waiter)
+bool queue_note_wait(const struct cluster *cluster, struct waiter *waiter, const struct wait *wait,
+                     int64_t now_ms)
 {
     const struct pod *pod = waiter->is_pod ? map_get(&cluster->pods, waiter->key) : NULL;
     const struct history *history = pod ? map_get(&cluster->histories, pod->meta.uid) : NULL;
-    int64_t due_ms = waiter->book_epoch != cluster->book_epoch ? waiter->tried_ms + REFRESH_MS : 0;
-
-    if (history)
-        vec_foreach(refusal, &history->refusals)
-            if (refusal->until_ms > waiter->tried_ms)
-                due_ms = earlier(due_ms, refusal->until_ms);
-    return due_ms;
-}
-
-static bool is_due(const struct cluster *cluster, const struct waiter *waiter, int64_t now_ms)
-{
-    if (!waiter->tried || waiter->room_epoch != cluster->room_epoch ||
-        (waiter->wait.on_pods && waiter->pods_epoch != cluster->pods_epoch))
-        return true;
-    int64_t due_ms = next_ms(cluster, waiter);
-    return due_ms && due_ms <= now_ms;
-}
-
-static int compare_waiters(const void *a, const void *b)
-{
-    const struct waiter *left = *(const struct waiter *const *)a;
-    const struct waiter *right = *(const struct waiter *const *)b;
-
-    if (left->restoring != right->restoring)
-        return left->restoring ? -1 : 1;
-    if (left->created_ms != right->created_ms)
-        return left->created_ms < right->created_ms ? -1 : 1;
-    /* Kubernetes counts in seconds. Within one, those that we saw first go first. */
-    return (left->arrival > right->arrival) - (left->arrival < right->arrival);
-}
-
-struct pointers queue_due(const struct cluster *cluster, int64_t now_ms)
-{
-    const struct map *queues[] = {&cluster->waiting_claims, &cluster->waiting_pods};
-    struct pointers due = {0};
-    struct waiter *waiter;
-
-    for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
-        map_foreach(waiter, cursor, queues[i])
-            if (is_due(cluster, waiter, now_ms))
-                *vec_add(&due) = waiter;
-    vec_sort(&due, compare_waiters);
-    return due;
-}
-
-int64_t queue_next_ms(const struct cluster *cluster)
-{
-    const struct map *queues[] = {&cluster->waiting_claims, &cluster->waiting_pods};
-    const struct waiter *waiter;
-    int64_t due_ms = 0;
-
-    for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
-        map_foreach(waiter, cursor, queues[i])
-            due_ms = earlier(due_ms, next_ms(cluster, waiter));
-    return due_ms;
-}
-
-bool queue_note_wait(const struct cluster *cluster, struct waiter *waiter, struct wait *wait,
-                     int64_t now_ms)
-{
     bool differs =
         waiter->wait.reason != wait->reason || !text_equal(waiter->wait.message, wait->message);
 
     free(waiter->wait.message);
     waiter->wait = *wait;
-    *wait = (struct wait){0};
+    waiter->wait.message = xstrdup(wait->message);
+    if (history)
+        vec_foreach(refusal, &history->refusals)
+            if (refusal->until_ms > now_ms)
+                wait_retry_at(&waiter->wait, refusal->until_ms);
     waiter->tried = true;
+    waiter->pass = cluster->passes;
     waiter->tried_ms = now_ms;
-    waiter->room_epoch = cluster->room_epoch;
+    waiter->rules_epoch = cluster->rules_epoch;
     waiter->pods_epoch = cluster->pods_epoch;
     waiter->book_epoch = cluster->book_epoch;
     return differs;
+}
+
+void queue_set_hold(struct cluster *cluster, struct waiter *waiter, struct plans *hold)
+{
+    for (size_t i = 0; i < waiter->hold.count; i++)
+        if (i >= hold->count ||
+            !plan_takes_as(&waiter->hold.items[i], hold->items[i].host, &hold->items[i].parts))
+            changes_mark(&cluster->freed, waiter->hold.items[i].host->name);
+    if (waiter->hold.count && !hold->count) {
+        pointers_remove(&cluster->holding, waiter);
+        cluster->hold_ended = true;
+    }
+    if (!waiter->hold.count && hold->count)
+        *vec_add(&cluster->holding) = waiter;
+    plans_done(&waiter->hold);
+    waiter->hold = *hold;
+    *hold = (struct plans){0};
+}
+
+const struct pod *queue_first_pod(const struct cluster *cluster, const struct claim *claim)
+{
+    const struct pointers *pods = multimap_get(&cluster->pods_by_claim, claim->meta.key);
+    const struct pod *first = NULL;
+
+    vec_foreach(item, pods) {
+        const struct pod *pod = *item;
+
+        if (!pod->ended && !pod->gated && !pod->meta.deleting &&
+            (!first || meta_compare_age(&pod->meta, &first->meta) < 0))
+            first = pod;
+    }
+    return first;
 }
 
 static const struct wait *wait_of(const struct map *waiters, const char *key)
@@ -152,7 +190,11 @@ static const struct wait *wait_of(const struct map *waiters, const char *key)
 
 const struct wait *queue_wait_of_pod(const struct cluster *cluster, const struct pod *pod)
 {
-    return wait_of(&cluster->waiting_pods, pod->meta.key);
+    const struct wait *wait = wait_of(&cluster->waiting_pods, pod->meta.key);
+
+    if (wait || !map_get(&cluster->waiting_pods, pod->meta.key))
+        return wait;
+    return wait_of(&cluster->waiting_claims, pod->claim);
 }
 
 const struct wait *queue_wait_of_claim(const struct cluster *cluster, const struct claim *claim)
@@ -163,8 +205,17 @@ const struct wait *queue_wait_of_claim(const struct cluster *cluster, const stru
     return wait ? wait : wait_of(&cluster->waiting_claims, claim->meta.key);
 }
 
+/* Kubernetes counts in seconds. Within one, those that we saw first go first. */
+int waiter_compare_age(const struct waiter *a, const struct waiter *b)
+{
+    if (a->created_ms != b->created_ms)
+        return a->created_ms < b->created_ms ? -1 : 1;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
 void queue_done(struct cluster *cluster)
 {
     map_done(&cluster->waiting_claims, waiter_free);
     map_done(&cluster->waiting_pods, waiter_free);
+    vec_done(&cluster->holding);
 }

@@ -1,38 +1,53 @@
-/* Who waits, and why. The oldest is served first, and one that does not fit holds nobody up. */
+/* Who waits, and why. turn.h says whose turn it is. */
 #pragma once
 
 #include "controller/core/plan.h"
 
 struct waiter {
-    char *key;
+    char *key, *namespace;
     bool is_pod;
     bool restoring; /* it holds its cards already, and so goes before all others */
-    int64_t created_ms, arrival;
+    bool reserved;  /* room is reserved for it, or for its growth */
+    bool newcomer;  /* it wants new cards: it neither joins a claim nor resizes one */
+    char *gang;     /* "namespace/name" for a newcomer in one; else NULL */
+    int64_t gang_size;
+    int64_t priority, created_ms, arrival;
+
+    /* What it needs of one card at the least, to see at a glance whether freed room could do. */
+    char *claim;             /* key; NULL if the claim does not exist */
+    struct claim_spec least; /* only the amounts and the mode */
 
     bool tried; /* since the object itself last changed */
-    int64_t tried_ms, room_epoch, pods_epoch, book_epoch;
+    int64_t pass, tried_ms, rules_epoch, pods_epoch, book_epoch;
     struct wait wait;
+    struct plans hold;
 };
 
 /* Puts the object into the queue, to be tried again, or takes it out. */
 void queue_set_claim(struct cluster *cluster, const char *key, const struct claim *waiting);
 void queue_set_pod(struct cluster *cluster, const char *key, const struct pod *waiting);
 
-/* If the pod waits, has it tried again. */
-void queue_retry_pod(struct cluster *cluster, const struct pod *pod);
+/* Has every waiter's priority looked up again. */
+void queue_rank_again(struct cluster *cluster);
 
-/* The waiters whose turn it is, in order. Free it with vec_done. */
-struct pointers queue_due(const struct cluster *cluster, int64_t now_ms);
+/* Has those of the gang tried again. */
+void queue_retry_gang(struct cluster *cluster, const char *gang);
 
-/* When a waiter is next due though nothing changes; or 0. */
-int64_t queue_next_ms(const struct cluster *cluster);
-
-/* Records a try that failed, and takes the wait. Returns whether it reads differently now. */
-bool queue_note_wait(const struct cluster *cluster, struct waiter *waiter, struct wait *wait,
+/* Records a try, with a copy of the wait. Returns whether that reads differently now. */
+bool queue_note_wait(const struct cluster *cluster, struct waiter *waiter, const struct wait *wait,
                      int64_t now_ms);
 
-/* Why it waits; NULL if it does not, or has not been tried. An inline claim waits with its pod. */
+/* Replaces the room that is held for the waiter, and takes the plans. */
+void queue_set_hold(struct cluster *cluster, struct waiter *waiter, struct plans *hold);
+
+/* The oldest pod that waits to use a standing claim, or NULL. */
+const struct pod *queue_first_pod(const struct cluster *cluster, const struct claim *claim);
+
+/* Why it waits; NULL if it does not, or has not been tried. An inline claim waits with its pod, and
+ * a pod with the standing claim that it names. */
 const struct wait *queue_wait_of_pod(const struct cluster *cluster, const struct pod *pod);
 const struct wait *queue_wait_of_claim(const struct cluster *cluster, const struct claim *claim);
+
+int waiter_compare_age(const struct waiter *a, const struct waiter *b);
 
 void queue_done(struct cluster *cluster);

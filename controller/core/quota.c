@@ -2,9 +2,13 @@
 
 #include <inttypes.h>
 
+#include "controller/core/grant.h"
+
 static bool covers(const struct quota *quota, const struct assignment *part,
                    const struct allocation *allocation)
 {
+    if (!quota)
+        return true;
     return (!quota->pool || text_equal(quota->pool, part->pool)) &&
            (!quota->models.count || gpu_model_matches(&quota->models, allocation->model));
 }
@@ -18,7 +22,7 @@ static bool in_earlier_part(const struct assignments *parts, const struct assign
     return false;
 }
 
-struct usage quota_usage(const struct quota *quota, const struct assignments *parts)
+static struct usage count(const struct quota *quota, const struct assignments *parts, bool planned)
 {
     struct usage usage = {0};
 
@@ -31,7 +35,8 @@ struct usage quota_usage(const struct quota *quota, const struct assignments *pa
             counted = true;
             if (in_earlier_part(parts, part, allocation->gpu))
                 continue;
-            struct booking booking = ledger_booking(parts, allocation->gpu);
+            struct booking booking =
+                (planned ? ledger_plan : ledger_booking)(parts, allocation->gpu);
             usage.memory_mib += booking.memory_mib;
             usage.compute += booking.compute;
         }
@@ -40,49 +45,63 @@ struct usage quota_usage(const struct quota *quota, const struct assignments *pa
     return usage;
 }
 
-static void add_usage(struct usage *sum, const struct quota *quota, const struct assignments *parts,
-                      int sign)
+struct usage quota_usage(const struct quota *quota, const struct assignments *parts)
 {
-    struct usage usage = quota_usage(quota, parts);
-
-    sum->memory_mib += sign * usage.memory_mib;
-    sum->compute += sign * usage.compute;
-    sum->claims += sign * usage.claims;
+    return count(quota, parts, true);
 }
 
-void quota_charge(struct cluster *cluster, const struct assignments *parts, int sign)
+static struct usage used_by(const struct quota *quota, const struct grant *grant)
 {
-    const struct pointers *accounts = multimap_get(&cluster->accounts, parts->items->namespace);
+    return !grant || grant_is_reserved(grant) ? (struct usage){0}
+                                              : count(quota, &grant->parts, false);
+}
 
-    vec_foreach(item, accounts) {
-        struct account *account = *item;
-        add_usage(&account->used, account->quota, parts, sign);
-    }
+static struct usage planned_by(const struct quota *quota, const struct grant *grant)
+{
+    return !grant || grant->leaving ? (struct usage){0} : count(quota, &grant->parts, true);
+}
+
+void usage_add(struct usage *sum, struct usage other, int sign)
+{
+    sum->memory_mib += sign * other.memory_mib;
+    sum->compute += sign * other.compute;
+    sum->claims += sign * other.claims;
+}
+
+bool usage_within(const struct usage *usage, const struct usage *bound)
+{
+    return usage->memory_mib <= bound->memory_mib && usage->compute <= bound->compute &&
+           usage->claims <= bound->claims;
+}
+
+static void charge(struct account *account, const struct grant *grant, int sign)
+{
+    usage_add(&account->used, used_by(account->quota, grant), sign);
+    usage_add(&account->planned, planned_by(account->quota, grant), sign);
+}
+
+void quota_charge(const struct grant *grant, int sign)
+{
+    usage_add(&grant->tenant->planned, planned_by(NULL, grant), sign);
+    vec_foreach(account, &grant->tenant->accounts)
+        charge(account, grant, sign);
 }
 
 struct account *quota_account(const struct cluster *cluster, const struct quota *quota)
 {
-    const struct pointers *accounts = multimap_get(&cluster->accounts, quota->meta.namespace);
+    const struct tenant *tenant = map_get(&cluster->tenants, quota->meta.namespace);
 
-    vec_foreach(account, accounts)
-        if (((struct account *)*account)->quota == quota)
-            return *account;
+    vec_foreach(account, &tenant->accounts)
+        if (account->quota == quota)
+            return account;
     return NULL;
 }
 
-struct usage quota_recount(const struct cluster *cluster, const struct quota *quota)
+void quota_recount(const struct tenant *tenant, struct account *account)
 {
-    struct usage used = {0};
-    const struct host *host;
-
-    map_foreach(host, cursor, &cluster->hosts) {
-        vec_foreach(item, &host->grants) {
-            const struct grant *grant = *item;
-            if (text_equal(grant->parts.items->namespace, quota->meta.namespace))
-                add_usage(&used, quota, &grant->parts, 1);
-        }
-    }
-    return used;
+    *account = (struct account){.quota = account->quota};
+    vec_foreach(grant, &tenant->grants)
+        charge(account, *grant, 1);
 }
 
 int64_t usage_get(const struct usage *usage, enum dimension dimension)
@@ -93,17 +112,24 @@ int64_t usage_get(const struct usage *usage, enum dimension dimension)
 }
 
 static bool account_admits(const struct account *account, const struct assignments *parts,
-                           const struct grant *replaced, bool alone, struct excess *ret)
+                           const struct grant *replaced, enum view view, bool alone,
+                           struct excess *ret)
 {
     const struct quota *quota = account->quota;
-    struct usage wanted = quota_usage(quota, parts);
-    struct usage had = replaced ? quota_usage(quota, &replaced->parts) : (struct usage){0};
+    struct usage wanted = quota_usage(quota, parts), had = used_by(quota, replaced);
+    struct usage used = account->used, planned = account->planned;
 
+    usage_add(&used, had, -1);
+    usage_add(&planned, planned_by(quota, replaced), -1);
     for (enum dimension dimension = 0; dimension < DIMENSION_COUNT; dimension++) {
-        int64_t want = usage_get(&wanted, dimension), have = usage_get(&had, dimension);
-        int64_t others = alone ? 0 : usage_get(&account->used, dimension) - have;
+        int64_t want = usage_get(&wanted, dimension), others = usage_get(&planned, dimension);
 
-        if (want > have && others + want > usage_get(&quota->max, dimension)) {
+        if (view == VIEW_NOW && usage_get(&used, dimension) > others)
+            others = usage_get(&used, dimension);
+        if (alone)
+            others = 0;
+        if (want > usage_get(&had, dimension) &&
+            others + want > usage_get(&quota->max, dimension)) {
             *ret = (struct excess){quota, dimension, others, want};
             return false;
         }
@@ -112,13 +138,28 @@ static bool account_admits(const struct account *account, const struct assignmen
 }
 
 bool quota_admits(const struct cluster *cluster, const struct assignments *parts,
-                  const struct grant *replaced, bool alone, struct excess *ret)
+                  const struct grant *replaced, enum view view, bool alone, struct excess *ret)
 {
-    const struct pointers *accounts = multimap_get(&cluster->accounts, parts->items->namespace);
+    const struct tenant *tenant = map_get(&cluster->tenants, parts->items->namespace);
 
-    vec_foreach(account, accounts)
-        if (!account_admits(*account, parts, replaced, alone, ret))
+    if (tenant)
+        vec_foreach(account, &tenant->accounts)
+            if (!account_admits(account, parts, replaced, view, alone, ret))
+                return false;
+    return true;
+}
+
+bool quota_bears(const struct grant *grant, const struct grant *replaced, struct excess *ret)
+{
+    vec_foreach(account, &grant->tenant->accounts) {
+        struct account without = *account;
+
+        charge(&without, grant, -1);
+        if (replaced)
+            charge(&without, replaced, 1);
+        if (!account_admits(&without, &grant->parts, replaced, VIEW_PLANNED, false, ret))
             return false;
+    }
     return true;
 }
 

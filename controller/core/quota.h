@@ -3,16 +3,20 @@
 
 #include "controller/core/cluster.h"
 
-/* What one grant counts for: on each card, the peak of its stages. */
+/* What one grant's parts count for, with reservations and growth: on each card, the peak of its
+ * stages. With no quota, all of them count. */
 struct usage quota_usage(const struct quota *quota, const struct assignments *parts);
 
+void usage_add(struct usage *sum, struct usage other, int sign);
+bool usage_within(const struct usage *usage, const struct usage *bound);
+
 /* Adds `sign` (1 or -1) times a grant to the accounts of its namespace. */
-void quota_charge(struct cluster *cluster, const struct assignments *parts, int sign);
+void quota_charge(const struct grant *grant, int sign);
 
 struct account *quota_account(const struct cluster *cluster, const struct quota *quota);
 
-/* Counts an account's use afresh, from every ledger. */
-struct usage quota_recount(const struct cluster *cluster, const struct quota *quota);
+/* Counts an account's use afresh. */
+void quota_recount(const struct tenant *tenant, struct account *account);
 
 enum dimension {
     DIMENSION_MEMORY,
@@ -33,7 +37,10 @@ struct excess {
  * With `alone`, as if the namespace held nothing else. What does not grow is always admitted, so
  * that a namespace above a lowered maximum can shrink. Fills `ret` if not. */
 bool quota_admits(const struct cluster *cluster, const struct assignments *parts,
-                  const struct grant *replaced, bool alone, struct excess *ret);
+                  const struct grant *replaced, enum view view, bool alone, struct excess *ret);
+
+/* The same for a grant that is charged already, in VIEW_PLANNED, where it stands for `replaced`. */
+bool quota_bears(const struct grant *grant, const struct grant *replaced, struct excess *ret);
 
 /* Appends the figures. */
 void excess_describe(const struct excess *excess, struct buffer *text);

@@ -30,6 +30,17 @@ static void move_out(struct cluster *cluster, struct host *host, const struct po
     map_remove(&cluster->residences, pod->meta.uid);
 }
 
+struct host *residence_assume(struct cluster *cluster, const struct pod *pod, struct host *host)
+{
+    struct host *from = map_get(&cluster->residences, pod->meta.uid);
+
+    if (from)
+        move_out(cluster, from, pod);
+    if (host)
+        move_in(cluster, host, pod);
+    return from;
+}
+
 static bool same_to_neighbours(const struct pod *a, const struct pod *b)
 {
     return a->meta.deleting == b->meta.deleting && labels_equal(&a->labels, &b->labels) &&

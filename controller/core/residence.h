@@ -6,5 +6,8 @@
 /* Puts the pod where it now belongs. */
 void residence_update(struct cluster *cluster, const struct pod *pod);
 
+/* For what-ifs: moves it to `host`, which may be NULL, and wakes nobody. Returns where it was. */
+struct host *residence_assume(struct cluster *cluster, const struct pod *pod, struct host *host);
+
 /* `new` is the same pod as `old`, in a later version; or one of them is NULL. */
 void residence_replace(struct cluster *cluster, const struct pod *old, const struct pod *new);

@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
-#include "controller/core/books.h"
+#include "controller/core/admit.h"
 #include "controller/core/cardfit.h"
 #include "controller/core/explain.h"
-#include "controller/core/place.h"
+#include "controller/core/preempt.h"
+#include "controller/core/queue.h"
 
 /* On a card that is missing, nothing can be resolved, and so nothing changes. */
 static struct portion wanted_on(const struct host *host, const struct allocation *allocation,
@@ -44,7 +45,8 @@ bool resize_is_due(const struct grant *grant, const struct claim *claim)
 {
     struct difference difference = compare(grant, claim);
 
-    return claim->invalid || difference.kind || difference.count || difference.amounts;
+    return claim->invalid || difference.kind || difference.count || difference.amounts ||
+           assignment_is_growing(grant_part(grant, claim->meta.uid));
 }
 
 /* Memory that running processes may still use stays booked until the agent says it is free. */
@@ -58,6 +60,7 @@ static void set_amounts(struct assignment *part, const struct host *host,
             allocation->held_mib ? allocation->held_mib : allocation->portion.memory_limit_mib;
 
         allocation->portion = wanted_on(host, allocation, spec);
+        allocation->wanted_mib = allocation->wanted_compute = 0;
         allocation->held_mib =
             watched && allocation->portion.memory_limit_mib < booked_mib ? booked_mib : 0;
     }
@@ -70,17 +73,19 @@ static enum reason check_card(const struct grant *grant, const struct assignment
 {
     struct booking before = ledger_booking(&grant->parts, card->gpu->uuid);
     struct booking after = ledger_booking(parts, card->gpu->uuid);
-    struct booking others = card_booked_without(grant->host, card, grant);
+    struct booking others = card_booked_without(grant->host, card, grant, VIEW_NOW);
     int64_t room_mib = gpu_usable_mib(card->gpu) - others.memory_mib;
+    int64_t room_compute = host_compute_percent(grant->host) - others.compute;
 
     if (after.memory_mib > before.memory_mib && after.memory_mib > room_mib)
-        buffer_printf(why, "its card has room for %" PRId64 " MiB", room_mib);
-    else if (after.compute > before.compute && after.compute > 100 - others.compute)
-        buffer_printf(why, "its card has room for %" PRId64 "%% compute", 100 - others.compute);
+        buffer_printf(why, "its card has room for %" PRId64 " MiB", room_mib > 0 ? room_mib : 0);
+    else if (after.compute > before.compute && after.compute > room_compute)
+        buffer_printf(why, "its card has room for %" PRId64 "%% compute",
+                      room_compute > 0 ? room_compute : 0);
     else
         return REASON_NONE;
-    return booking_fit(&after, card->gpu) == CARD_FITS ? REASON_WAITING_FOR_CAPACITY
-                                                       : REASON_NO_MATCHING_GPU;
+    return booking_fit(&after, card->gpu, 100) == CARD_FITS ? REASON_WAITING_FOR_CAPACITY
+                                                            : REASON_NO_MATCHING_GPU;
 }
 
 static enum reason check_growth(const struct cluster *cluster, const struct grant *grant,
@@ -88,8 +93,8 @@ static enum reason check_growth(const struct cluster *cluster, const struct gran
 {
     struct excess excess;
 
-    bool ever = quota_admits(cluster, parts, grant, true, &excess);
-    if (!ever || !quota_admits(cluster, parts, grant, false, &excess)) {
+    bool ever = quota_admits(cluster, parts, grant, VIEW_NOW, true, &excess);
+    if (!ever || !quota_admits(cluster, parts, grant, VIEW_NOW, false, &excess)) {
         excess_describe(&excess, why);
         return ever ? REASON_WAITING_FOR_QUOTA : REASON_EXCEEDS_QUOTA;
     }
@@ -121,26 +126,83 @@ static void resize_in_place(const struct cluster *cluster, struct grant *grant,
     plan_wait(plan, reason, "needs %s; %s", buffer_text(&wanted), buffer_text(&why));
 }
 
-void resize(const struct cluster *cluster, struct grant *grant, const struct claim *claim,
-            int64_t now_ms, struct plan *plan)
+/* The grant as it is, with room kept for the amounts of `spec`, or with none if that is NULL. */
+static struct plan keeping_room(struct grant *grant, const struct claim *claim,
+                                const struct claim_spec *spec)
+{
+    struct plan plan = {.host = grant->host, .parts = grant_copy_parts(grant), .replaces = grant};
+
+    vec_foreach(part, &plan.parts) {
+        if (!text_equal(part->claim_uid, claim->meta.uid))
+            continue;
+        vec_foreach(allocation, &part->allocations) {
+            struct portion wanted =
+                spec ? wanted_on(grant->host, allocation, spec) : (struct portion){0};
+
+            allocation->wanted_mib = wanted.memory_limit_mib;
+            allocation->wanted_compute = wanted.compute_request;
+        }
+    }
+    return plan;
+}
+
+static bool grow_by_preemption(struct cluster *cluster, const struct request *request,
+                               const struct claim *claim, int64_t now_ms, struct decision *decision)
+{
+    struct grant *grant = request->members.items->replaces;
+    auto_cleanup(plan_done) struct plan grown = keeping_room(grant, claim, &claim->spec);
+
+    if (!preempt_for_growth(cluster, request, &grown, now_ms, decision))
+        return false;
+    if (decision->victims.count || !plan_takes_as(&grown, grant->host, &grant->parts))
+        decision_take(decision, &grown);
+    plan_done(&grown);
+    plan_wait(&grown, REASON_WAITING_FOR_PREEMPTION,
+              "room is reserved for the growth, and waits for preempted claims to end");
+    decision_take(decision, &grown);
+    return true;
+}
+
+static void add_bound_claim(struct request *request, const struct cluster *cluster,
+                            struct grant *grant, const struct claim *claim)
+{
+    const struct pod *pod =
+        claim->container ? cluster_owner_of(cluster, claim) : queue_first_pod(cluster, claim);
+    struct claimant claimant = claimant_of_claim(cluster, claim, pod);
+    struct need need = {claim, STAGE_ALWAYS};
+
+    claimant.priority = grant->parts.items->own_priority;
+    claimant.missing_class = NULL;
+    request_add(request, &(struct demand){.needs = {&need, 1}, .replaces = grant}, &claimant);
+}
+
+void resize(struct cluster *cluster, struct grant *grant, const struct claim *claim, int64_t now_ms,
+            struct decision *decision)
 {
     struct difference difference = compare(grant, claim);
     bool idle = !claim->container && !grant_has_holders(grant);
+    bool in_place = difference.amounts && !difference.kind && !(idle && difference.count);
+    auto_cleanup(request_done) struct request request = {0};
+    struct plan plan = {0};
 
-    if (claim->invalid) {
-        plan_wait(plan, REASON_INVALID_SPEC, "%s", claim->invalid);
-        return;
-    }
-    if (difference.amounts && !difference.kind && !(idle && difference.count))
-        resize_in_place(cluster, grant, claim, plan);
-    else if (!idle)
-        plan_wait(plan, REASON_WAITING_FOR_PODS,
+    if (claim->invalid)
+        plan_wait(&plan, REASON_INVALID_SPEC, "%s", claim->invalid);
+    else if (in_place)
+        resize_in_place(cluster, grant, claim, &plan);
+    else if (!idle && (difference.kind || difference.count))
+        plan_wait(&plan, REASON_WAITING_FOR_PODS,
                   "a change of mode, count or elasticity applies once no pod runs on the claim");
+    bool may_preempt = plan.wait.reason == REASON_WAITING_FOR_CAPACITY ||
+                       plan.wait.reason == REASON_WAITING_FOR_QUOTA;
+    decision_take(decision, &plan);
 
-    if (idle && !plan->host) {
-        struct need need = {claim, STAGE_ALWAYS};
-
-        plan_done(plan);
-        place(cluster, &(struct demand){.needs = {&need, 1}, .replaces = grant}, now_ms, plan);
-    }
+    add_bound_claim(&request, cluster, grant, claim);
+    if (!decision->plans.count && idle &&
+        (difference.kind || difference.count || difference.amounts))
+        admit_move(cluster, &request, now_ms, decision);
+    if (decision->plans.count ||
+        (may_preempt && grow_by_preemption(cluster, &request, claim, now_ms, decision)))
+        return;
+    if (assignment_is_growing(grant_part(grant, claim->meta.uid)))
+        *vec_add(&decision->plans) = keeping_room(grant, claim, NULL);
 }

@@ -6,6 +6,7 @@
 /* Whether the grant differs from what the claim now asks for. */
 bool resize_is_due(const struct grant *grant, const struct claim *claim);
 
-/* Fills an empty plan with the next change, or with the reason that the claim keeps its size. */
-void resize(const struct cluster *cluster, struct grant *grant, const struct claim *claim,
-            int64_t now_ms, struct plan *plan);
+/* Fills an empty decision with the next change, or with the reason that the claim keeps its size.
+ * A growth preempts as a newcomer of its priority would. */
+void resize(struct cluster *cluster, struct grant *grant, const struct claim *claim, int64_t now_ms,
+            struct decision *decision);

@@ -61,6 +61,7 @@ void restore(const struct cluster *cluster, const struct pod *pod, int64_t now_m
             *vec_add(&plan->parts) = from_status(cluster_claim_for(cluster, pod, container), host,
                                                  pod->claim ? STAGE_ALWAYS : container->stage);
     plan->host = host;
-    plan_stamp(plan, cluster, pod->priority, now_ms);
+    struct claimant claimant = claimant_of_pod(cluster, pod);
+    plan_stamp(plan, cluster, &claimant, now_ms);
     plan_add_holder(plan, pod);
 }

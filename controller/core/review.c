@@ -1,6 +1,7 @@
 #include "controller/core/review.h"
 
 #include "controller/core/books.h"
+#include "controller/core/eviction.h"
 
 static bool still_holds(const struct cluster *cluster, const struct grant *grant,
                         const struct assignment *part, const struct holder *holder)
@@ -21,6 +22,14 @@ static bool claim_is_gone(const struct cluster *cluster, const struct assignment
     return !claim || claim->meta.deleting;
 }
 
+static bool any_claim_is_gone(const struct cluster *cluster, const struct grant *grant)
+{
+    vec_foreach(part, &grant->parts)
+        if (claim_is_gone(cluster, part))
+            return true;
+    return false;
+}
+
 static bool shrink_is_done(const struct grant *grant, const struct assignment *part)
 {
     const struct inventory *inventory = &grant->host->gpunode->inventory;
@@ -32,11 +41,14 @@ static bool shrink_is_done(const struct grant *grant, const struct assignment *p
             !strings_contain(&inventory->over_limit, part->claim_uid));
 }
 
-/* Only a standing claim outlives its pods, and only in one place. */
+/* Only a standing claim outlives its pods, only in one place, and only until it is preempted. */
 static bool is_spent(const struct cluster *cluster, const struct grant *grant,
                      const struct assignment *part)
 {
-    return !part->holders.count && (part->container || claim_is_gone(cluster, part) ||
+    if (part->state == ASSIGNMENT_RESERVED && any_claim_is_gone(cluster, grant))
+        return true;
+    return !part->holders.count && ((grant->leaving && eviction_is_firm(cluster, grant)) ||
+                                    part->container || claim_is_gone(cluster, part) ||
                                     books_grant_of_claim(cluster, part->claim_uid) != grant);
 }
 
@@ -67,7 +79,7 @@ bool review_grant(const struct cluster *cluster, const struct grant *grant, stru
     for (size_t i = parts.count; i-- > 0;) {
         struct assignment *part = &parts.items[i];
 
-        if (claim_is_gone(cluster, part))
+        if (part->state == ASSIGNMENT_BOUND && claim_is_gone(cluster, part))
             part->state = ASSIGNMENT_RELEASING;
         if (shrink_is_done(grant, part)) {
             part->shrunk_generation = 0;

@@ -1,11 +1,18 @@
 #include "controller/core/round.h"
 
+#include <inttypes.h>
+
 #include "controller/core/books.h"
 #include "controller/core/decide.h"
-#include "controller/core/queue.h"
+#include "controller/core/eviction.h"
+#include "controller/core/hold.h"
 #include "controller/core/review.h"
 #include "controller/core/step.h"
+#include "controller/core/turn.h"
 #include "lib/base/backoff.h"
+
+/* After this many tries that come to nothing, the caller gets its loop back for a turn. */
+#define MAX_FRUITLESS_TRIES 64
 
 #define REFUSAL_FIRST_MS 10000
 #define REFUSAL_MAX_MS 300000
@@ -18,11 +25,19 @@ static void review_host(struct cluster *cluster, const char *name)
         return;
     /* Backwards, since a grant that is replaced goes to the end. */
     for (size_t i = host->grants.count; i-- > 0;) {
+        struct grant *grant = host->grants.items[i];
         struct assignments parts;
 
-        if (review_grant(cluster, host->grants.items[i], &parts))
-            books_replace(cluster, host->grants.items[i], host, &parts);
+        grant->ending = grant->parts.items->container && grant_has_terminating_pod(cluster, grant);
+        if (eviction_review(cluster, grant)) {
+            cluster_touch_host(cluster, host->name); /* any of its grants may have been replaced */
+            return;
+        }
+        if (review_grant(cluster, grant, &parts))
+            books_replace(cluster, grant, host, &parts);
     }
+    if (!host->pool)
+        hold_end_on(cluster, host);
     cluster_prune_host(cluster, host);
 }
 
@@ -60,7 +75,8 @@ static void sort_pod(struct cluster *cluster, const char *key, int64_t now_ms)
     const struct pod *pod = map_get(&cluster->pods, key);
     struct step step = pod ? pod_next_step(cluster, pod, now_ms) : (struct step){0};
 
-    if (pod && step.again_ms && !cluster_history(cluster, pod)->allocated_ms)
+    if (pod && step.again_ms && !step.grant->leaving &&
+        !cluster_history(cluster, pod)->allocated_ms)
         cluster_history(cluster, pod)->allocated_ms = now_ms;
     if (pod && step.kind == STEP_WITHDRAW)
         withdraw(cluster, pod, step.grant, now_ms);
@@ -74,7 +90,8 @@ static void sort_claim(struct cluster *cluster, const char *key)
 
     queue_set_claim(cluster, key, claim && claim_is_waiting(cluster, claim) ? claim : NULL);
     vec_foreach(pod, pods)
-        queue_retry_pod(cluster, *pod);
+        if (map_get(&cluster->waiting_pods, ((const struct pod *)*pod)->meta.key))
+            cluster_touch_pod(cluster, ((const struct pod *)*pod)->meta.key);
 }
 
 /* Works off the undecided changes, and those that this causes in turn. */
@@ -84,7 +101,7 @@ static void settle(struct cluster *cluster, int64_t now_ms)
     const void *present;
 
     while (map_count(&undecided->hosts) || map_count(&undecided->pods) ||
-           map_count(&undecided->claims)) {
+           map_count(&undecided->claims) || map_count(&undecided->gangs)) {
         auto_cleanup(changes_done) struct changes batch = *undecided;
 
         *undecided = (struct changes){0};
@@ -94,55 +111,125 @@ static void settle(struct cluster *cluster, int64_t now_ms)
             sort_claim(cluster, cursor.key);
         map_foreach(present, cursor, &batch.pods)
             sort_pod(cluster, cursor.key, now_ms);
+        map_foreach(present, cursor, &batch.gangs) {
+            books_touch_gang(cluster, cursor.key);
+            queue_retry_gang(cluster, cursor.key);
+        }
     }
 }
 
-static void publish_wait(struct cluster *cluster, const char *key, const struct pod *pod)
+static void publish_wait(struct cluster *cluster, const struct waiter *waiter)
 {
-    changes_mark(pod ? &cluster->unwritten.pods : &cluster->unwritten.claims, key);
+    const struct pod *pod = waiter->is_pod ? map_get(&cluster->pods, waiter->key) : NULL;
+    const struct pointers *users = multimap_get(&cluster->pods_by_claim, pod ? NULL : waiter->key);
+
+    changes_mark(pod ? &cluster->unwritten.pods : &cluster->unwritten.claims, waiter->key);
+    vec_foreach(user, users)
+        changes_mark(&cluster->unwritten.pods, ((const struct pod *)*user)->meta.key);
     if (pod)
         vec_foreach(container, &pod->gpu_containers)
             changes_mark(&cluster->unwritten.claims, container->claim);
 }
 
-/* Returns whether the books changed. */
-static bool serve(struct cluster *cluster, struct waiter *waiter, int64_t now_ms)
+static void enter(struct cluster *cluster, struct plan *plan)
 {
-    const struct pod *pod = waiter->is_pod ? map_get(&cluster->pods, waiter->key) : NULL;
-    const struct claim *claim = pod ? NULL : map_get(&cluster->claims, waiter->key);
-    auto_cleanup(plan_done) struct plan plan = {0};
-
-    if (pod)
-        decide_pod(cluster, pod, now_ms, &plan);
-    else if (claim_is_waiting(cluster, claim)) /* its pod may just have placed it */
-        decide_claim(cluster, claim, now_ms, &plan);
-
-    if (queue_note_wait(cluster, waiter, &plan.wait, now_ms))
-        publish_wait(cluster, waiter->key, pod);
-    if (!plan.host)
-        return false;
-
-    struct history *history = pod ? map_get(&cluster->histories, pod->meta.uid) : NULL;
-    if (history)
-        text_replace(&history->erased_from, NULL);
     cluster->next_grant++;
-    books_replace(cluster, plan.replaces, plan.host, &plan.parts);
-    return true;
+    vec_foreach(part, &plan->parts) {
+        if (!*part->grant)
+            (void)snprintf(part->grant, sizeof part->grant, "%012" PRIx64,
+                           cluster->next_grant & UINT64_C(0xffffffffffff));
+        if (part->state == ASSIGNMENT_BOUND)
+            map_remove(&cluster->preempted, part->claim_uid);
+    }
+    books_replace(cluster, plan->replaces, plan->host, &plan->parts);
+}
+
+static void decide_behind_holds(struct cluster *cluster, const struct turns *turns,
+                                const struct waiter *waiter, const struct pointers *party,
+                                struct decision *decision)
+{
+    auto_whatif struct whatif holds = {.cluster = cluster};
+    bool may_hold = !hold_is_ahead(cluster, waiter, &turns->capacity);
+
+    hold_suppose(&holds, waiter, &turns->capacity);
+    decide(cluster, party, may_hold, turns->now_ms, decision);
+}
+
+/* Returns whether the books changed. */
+static bool serve(struct cluster *cluster, const struct turns *turns, struct waiter *waiter)
+{
+    struct pointers party = decide_party(cluster, waiter);
+    auto_cleanup(decision_done) struct decision decision = {0};
+
+    decide_behind_holds(cluster, turns, waiter, &party, &decision);
+    vec_foreach(item, &party) {
+        struct waiter *member = *item;
+        const struct pod *pod = member->is_pod ? map_get(&cluster->pods, member->key) : NULL;
+        struct history *history = pod ? map_get(&cluster->histories, pod->meta.uid) : NULL;
+
+        if (queue_note_wait(cluster, member, &decision.wait, turns->now_ms))
+            publish_wait(cluster, member);
+        if (history && decision.plans.count)
+            text_replace(&history->erased_from, NULL);
+        hold_set(cluster, member, &decision.hold, &turns->capacity); /* the first takes it */
+    }
+    vec_done(&party);
+
+    eviction_begin(cluster, &decision, turns->now_ms);
+    vec_foreach(plan, &decision.plans)
+        enter(cluster, plan);
+    return decision.plans.count > 0;
+}
+
+/* Whether the last grant has made other waiters' entries out of date, or freed room that belongs to
+ * those ahead. A plain newcomer does neither, so many are served in one pass. */
+static bool upsets_the_queue(const struct cluster *cluster, const struct waiter *served,
+                             bool entered)
+{
+    return map_count(&cluster->freed) ||
+           (entered && (!served->newcomer || served->gang || served->reserved));
+}
+
+/* Returns whether anyone was tried. */
+static bool serve_queue(struct cluster *cluster, int64_t now_ms, int *fruitless)
+{
+    struct waiter *waiter;
+    struct turns turns;
+    bool any = false;
+
+    turns_init(&turns, cluster, now_ms);
+    while ((waiter = turns_next(&turns))) {
+        bool entered = serve(cluster, &turns, waiter);
+
+        any = true;
+        *fruitless += !entered;
+        if (*fruitless >= MAX_FRUITLESS_TRIES || upsets_the_queue(cluster, waiter, entered))
+            break;
+    }
+    turns_done(&turns, !waiter);
+    return any;
+}
+
+static void prune_tenants(struct cluster *cluster)
+{
+    struct tenant *tenant;
+
+    map_foreach(tenant, cursor, &cluster->tenants)
+        cluster_prune_tenant(cluster, tenant);
 }
 
 int64_t round_run(struct cluster *cluster, int64_t now_ms)
 {
-    for (bool changed = true; changed;) {
+    int fruitless = 0;
+    bool any = false;
+
+    settle(cluster, now_ms);
+    while (fruitless < MAX_FRUITLESS_TRIES &&
+           (serve_queue(cluster, now_ms, &fruitless) || (!any && turns_refresh(cluster, now_ms)))) {
+        any = true;
         settle(cluster, now_ms);
-
-        struct pointers due = queue_due(cluster, now_ms);
-        int64_t room_epoch = cluster->room_epoch;
-
-        /* Room that a move or a shrink frees belongs to the oldest, so start over then. */
-        changed = false;
-        for (size_t i = 0; i < due.count && room_epoch == cluster->room_epoch; i++)
-            changed |= serve(cluster, due.items[i], now_ms);
-        vec_done(&due);
     }
-    return queue_next_ms(cluster);
+    if (any)
+        prune_tenants(cluster); /* those that what-ifs made */
+    return fruitless < MAX_FRUITLESS_TRIES ? turns_next_ms(cluster) : now_ms;
 }

@@ -1,6 +1,7 @@
 #include "controller/core/step.h"
 
 #include "controller/core/books.h"
+#include "controller/core/eviction.h"
 
 /* Neither the scheduler nor the kubelet looks again once a handle is reserved, so an allocation may
  * go only before that, or when the pod is bound elsewhere and cannot have used it. */
@@ -72,6 +73,22 @@ static bool lost_its_claim(const struct grant *grant)
     return false;
 }
 
+static struct step as_victim(const struct cluster *cluster, const struct pod *pod, struct step step,
+                             int64_t now_ms)
+{
+    int64_t deadline_ms = eviction_deadline_ms(step.grant);
+
+    if (pod->killed || !eviction_is_firm(cluster, step.grant))
+        return step;
+    if (now_ms >= deadline_ms) {
+        step.kind = STEP_KILL;
+        return step;
+    }
+    step.kind = pod->meta.deleting ? STEP_NONE : STEP_EVICT;
+    step.again_ms = deadline_ms;
+    return step;
+}
+
 struct step pod_next_step(const struct cluster *cluster, const struct pod *pod, int64_t now_ms)
 {
     if (!pod->handle || pod->ended || pod->gated)
@@ -79,13 +96,15 @@ struct step pod_next_step(const struct cluster *cluster, const struct pod *pod, 
 
     struct step step = {.grant = books_grant_of_pod(cluster, pod),
                         .handle = cluster_handle_of(cluster, pod)};
+    if (step.grant && step.grant->leaving)
+        return as_victim(cluster, pod, step, now_ms);
     if (pod->meta.deleting) {
         /* It may run for its whole grace period, so a grant that was lost is still restored. */
         if (!step.grant && step.handle && pod->node && text_equal(pod->node, step.handle->node))
             step.kind = STEP_QUEUE;
         return step;
     }
-    if (!step.grant)
+    if (!step.grant || grant_is_reserved(step.grant))
         return without_grant(cluster, pod, step);
     if (lost_its_claim(step.grant))
         step.kind = STEP_EVICT;

@@ -14,6 +14,7 @@ enum step_kind {
     STEP_ALLOCATE,
     STEP_DEALLOCATE,
     STEP_EVICT,
+    STEP_KILL, /* delete it with no grace period */
 };
 
 struct step {

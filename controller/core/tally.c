@@ -22,11 +22,13 @@ void tally_add_host(struct tally *tally, const struct host *host)
         tally->virtual += booked->virtual > 0;
         tally->free += healthy && !booked->physical && !booked->virtual;
         tally->capacity_mib += gpu_usable_mib(card->gpu);
+        tally->capacity_compute += host_compute_percent(host);
         tally->booked_mib += booked->memory_mib;
         tally->booked_compute += booked->compute;
     }
     vec_foreach(grant, &host->grants)
-        tally->claims += (int64_t)((const struct grant *)*grant)->parts.count;
+        if (!grant_is_reserved(*grant))
+            tally->claims += (int64_t)((const struct grant *)*grant)->parts.count;
 }
 
 struct tally tally_pool(const struct cluster *cluster, const struct pool *pool)
@@ -43,7 +45,9 @@ struct tally tally_pool(const struct cluster *cluster, const struct pool *pool)
 static void add_if_unbound(struct pointers *pending, const struct cluster *cluster,
                            const struct claim *claim)
 {
-    if (claim && !books_grant_of_claim(cluster, claim->meta.uid))
+    const struct grant *grant = claim ? books_grant_of_claim(cluster, claim->meta.uid) : NULL;
+
+    if (claim && (!grant || grant_is_reserved(grant)))
         *vec_add(pending) = (void *)claim;
 }
 

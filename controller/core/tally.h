@@ -6,7 +6,7 @@
 struct tally {
     int64_t nodes;
     int64_t gpus, healthy, physical, virtual, free;
-    int64_t capacity_mib, booked_mib, booked_compute;
+    int64_t capacity_mib, capacity_compute, booked_mib, booked_compute;
     int64_t claims;
 };
 

@@ -70,6 +70,8 @@ static void count_neighbours(struct topology *topology, const struct cluster *cl
         if (!host->node)
             continue;
         vec_foreach(other, &host->pods) {
+            if (*other == pod)
+                continue;
             count_repulsion(topology, cluster, pod, *other, host->node);
             if (attracts(cluster, pod, *other))
                 vec_foreach(domains, &topology->attracting)
@@ -101,7 +103,7 @@ static int64_t count_peers(const struct pod *pod, const struct spread *spread,
 
     vec_foreach(item, &host->pods) {
         const struct pod *other = *item;
-        peers += spread->pods.count && !other->meta.deleting &&
+        peers += other != pod && spread->pods.count && !other->meta.deleting &&
                  text_equal(other->meta.namespace, pod->meta.namespace) &&
                  selector_matches(&spread->pods, &other->labels);
     }
@@ -135,7 +137,7 @@ void topology_init(struct topology *topology, const struct cluster *cluster, con
         const struct pod *other = *item;
         const struct host *host = map_get(&cluster->residences, other->meta.uid);
 
-        if (host->node)
+        if (host->node && other != pod)
             count_repulsion(topology, cluster, other, pod, host->node);
     }
     vec_foreach(spread, &pod->spreads)

@@ -1,6 +1,6 @@
 #include "controller/core/trial.h"
 
-#include "controller/core/cardfit.h"
+#include "controller/core/pools.h"
 
 /* Sizes and shares are compared as on a card of this size. */
 #define NOMINAL_CARD_MIB 65536
@@ -59,19 +59,41 @@ void trial_done(struct trial *trial)
     vec_done(&trial->candidates);
 }
 
+const struct claim_spec *trial_spec(const struct trial *trial)
+{
+    return &trial->order.items[0]->claim->spec;
+}
+
+bool trial_may_use(const struct trial *trial, const struct host *host)
+{
+    return host->pool && pool_admits(trial->cluster, host->pool, trial->parts.items->namespace);
+}
+
+enum verdict trial_suits(const struct trial *trial, const struct host *host, const struct gpu *gpu,
+                         const struct claim_spec *spec)
+{
+    const struct map *gang_cards = trial->demand->gang_cards;
+    enum verdict verdict = card_suits(host, gpu, spec);
+
+    return verdict == VERDICT_FITS && gang_cards && map_get(gang_cards, gpu->uuid)
+               ? VERDICT_SAME_GANG
+               : verdict;
+}
+
 /* Best fit: the card that is left with the least. Spread takes the one left with the most. A claim
  * that is placed again keeps its cards where it can. */
 static int64_t score_card(const struct trial *trial, const struct host *host, const struct gpu *gpu,
-                          const struct booking *total)
+                          const struct booking *total, enum level level)
 {
     const struct grant *replaces = trial->demand->replaces;
     int64_t usable_mib = gpu_usable_mib(gpu);
+    int64_t compute = host_compute_percent(host);
     int64_t left_ppm = (usable_mib - total->memory_mib) * SHARE_WHOLE_PPM / usable_mib +
-                       (100 - total->compute) * SHARE_WHOLE_PPM / 100;
+                       (compute - total->compute) * SHARE_WHOLE_PPM / compute;
 
-    if (replaces && replaces->host == host && assignment_find(replaces->parts.items, gpu->uuid))
+    if (replaces && replaces->host == host && grant_is_on(replaces, gpu->uuid))
         return -1;
-    if (host->pool->spread)
+    if (host->pool->spread || level == LEVEL_HEALTH)
         left_ppm = 2 * (int64_t)SHARE_WHOLE_PPM - left_ppm;
     return left_ppm * TIE_BREAK_MIB + (usable_mib < TIE_BREAK_MIB ? usable_mib : TIE_BREAK_MIB);
 }
@@ -98,21 +120,22 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
     vec_foreach(card, &host->cards) {
         const struct gpu *gpu = card->gpu;
 
-        if (card_suits(host, gpu, spec) != VERDICT_FITS ||
-            (level == LEVEL_ROOM && !card_is_healthy(host, gpu)))
+        if (trial_suits(trial, host, gpu, spec) != VERDICT_FITS ||
+            (level >= LEVEL_HEALTH && !card_is_healthy(host, gpu)))
             continue;
 
         struct portion portion = claim_spec_resolve(spec, gpu_usable_mib(gpu));
         part->allocations.items[0] = allocation_on(gpu, portion);
         part->allocations.count = 1;
-        struct booking total = ledger_booking(&trial->parts, gpu->uuid);
-        if (level == LEVEL_ROOM) {
-            struct booking others = card_booked_without(host, card, trial->demand->replaces);
-            booking_add(&total, &others, 1);
-        }
-        if (card_carries(host, gpu, &total, part->mode) == VERDICT_FITS)
-            *vec_add(&trial->candidates) =
-                (struct candidate){gpu, portion, score_card(trial, host, gpu, &total)};
+        struct booking own = ledger_booking(&trial->parts, gpu->uuid);
+        struct booking total =
+            card_booked_without(host, card, trial->demand->replaces, trial->view);
+        booking_add(&total, &own, 1);
+        if (card_carries(host, gpu, level == LEVEL_ROOM ? &total : &own, part->mode) ==
+            VERDICT_FITS)
+            *vec_add(&trial->candidates) = (struct candidate){
+                gpu, portion,
+                score_card(trial, host, gpu, level >= LEVEL_HEALTH ? &total : &own, level)};
     }
     vec_sort(&trial->candidates, compare_candidates);
 }
@@ -148,7 +171,7 @@ static bool fit_part(struct trial *trial, const struct host *host, enum level le
 
         if (take_cards(trial, first, part, spec, &score) &&
             (level == LEVEL_CARDS ||
-             quota_admits(trial->cluster, &trial->parts, trial->demand->replaces,
+             quota_admits(trial->cluster, &trial->parts, trial->demand->replaces, trial->view,
                           level == LEVEL_QUOTA_ALONE, &trial->excess))) {
             trial->score += score;
             return true;

@@ -1,6 +1,7 @@
 /* Trying a demand on one node: which cards would it get there, and how good a fit is that? */
 #pragma once
 
+#include "controller/core/cardfit.h"
 #include "controller/core/quota.h"
 
 struct need {
@@ -13,6 +14,7 @@ struct demand {
     struct VEC(struct need) needs; /* never empty */
     const struct pod *pod;         /* that must fit the node too; may be NULL */
     struct grant *replaces;        /* that is given up in exchange; may be NULL */
+    const struct map *gang_cards;  /* UUIDs that the rest of its gang has; may be NULL */
 };
 
 /* How much of the present a trial heeds. Each level adds to those before it, so the first that
@@ -21,12 +23,14 @@ enum level {
     LEVEL_CARDS,       /* the cards, were they empty */
     LEVEL_QUOTA_ALONE, /* the quotas, were they unused */
     LEVEL_QUOTA,       /* the quotas as they are */
+    LEVEL_HEALTH,      /* only healthy cards, and of those the nearest to empty */
     LEVEL_ROOM,        /* the cards as they are */
 };
 
 struct trial {
     const struct cluster *cluster;
     const struct demand *demand;
+    enum view view; /* VIEW_NOW unless it is set */
 
     /* One part for each need, the largest first. They borrow their strings. */
     struct assignments parts;
@@ -39,6 +43,16 @@ struct trial {
 
 void trial_init(struct trial *trial, const struct cluster *cluster, const struct demand *demand);
 void trial_done(struct trial *trial);
+
+/* That of the largest need. */
+const struct claim_spec *trial_spec(const struct trial *trial);
+
+/* Whether the demand may use this node's pool at all. */
+bool trial_may_use(const struct trial *trial, const struct host *host);
+
+/* The lasting verdicts on one card. */
+enum verdict trial_suits(const struct trial *trial, const struct host *host, const struct gpu *gpu,
+                         const struct claim_spec *spec);
 
 /* The host must be in a pool. After a success, `parts` hold the cards. */
 bool trial_run(struct trial *trial, const struct host *host, enum level level);

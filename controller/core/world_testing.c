@@ -45,6 +45,8 @@ REPLACE(handle, handle_from_json, handle_free)
 REPLACE(pool, pool_from_json, pool_free)
 REPLACE(quota, quota_from_json, quota_free)
 REPLACE(gpunode, gpunode_from_json, gpunode_free)
+REPLACE(priority_class, priority_class_from_json, priority_class_free)
+REPLACE(budget, budget_from_json, budget_free)
 REPLACE(node, node_from_json, node_free)
 REPLACE(namespace, namespace_from_json, namespace_free)
 REPLACE(volume, volume_from_json, volume_free)
@@ -58,6 +60,8 @@ static const struct kind kinds[] = {
     {"GPUPool", false, replace_pool},
     {"GPUQuota", true, replace_quota},
     {"GPUNode", false, replace_gpunode},
+    {"PriorityClass", false, replace_priority_class},
+    {"PodDisruptionBudget", true, replace_budget},
     {"Node", false, replace_node},
     {"Namespace", false, replace_namespace},
     {"PersistentVolume", false, replace_volume},
@@ -312,7 +316,8 @@ static void take_step(struct world *world, const char *key, const struct pod *po
             world_edit(world, "Pod", key, "spec: {nodeName: %s}", node);
     } else if (step.kind == STEP_DEALLOCATE) {
         world_edit(world, "ResourceClaim", pod->handle, "status: null");
-    } else if (step.kind == STEP_EVICT) {
+    } else if (step.kind == STEP_KILL || (step.kind == STEP_EVICT && !world->evictions_refused)) {
+        world->evictions++;
         world_delete(world, "Pod", key);
     }
 }
@@ -327,7 +332,8 @@ void world_settle(struct world *world)
         changes_mark(&cluster->unwritten.pods, cursor.key);
 
     for (int turn = 0; turn < 100; turn++) {
-        round_run(cluster, world->now_ms);
+        while (round_run(cluster, world->now_ms) == world->now_ms)
+            continue;
         auto_cleanup(changes_done) struct changes batch = cluster->unwritten;
         cluster->unwritten = (struct changes){0};
         if (!map_count(&batch.hosts) && !map_count(&batch.pods))

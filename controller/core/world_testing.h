@@ -12,6 +12,8 @@ struct world {
     struct map objects; /* by "Kind/key" */
     bool writes_fail;   /* no ledger is committed */
     bool scheduler_off; /* allocated pods stay unbound */
+    bool evictions_refused;
+    int evictions; /* of pods, so far */
 };
 
 /* With the pool "default". */

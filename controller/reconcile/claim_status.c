@@ -85,8 +85,10 @@ static json_t *finish(json_t *status, json_t *summary, const struct conditions *
                       const struct claim *claim, int64_t now_ms)
 {
     vec_foreach(condition, conditions)
-        if (!condition->status && !json_at(summary, "reason"))
+        if (!condition->status && !json_at(summary, "reason")) {
             json_object_set_new(summary, "reason", json_text(condition->reason));
+            json_object_set_new(summary, "message", json_text(condition->message));
+        }
     json_object_set_new(status, "summary", summary);
     json_object_set_new(status, "observedGeneration", json_integer(claim->meta.generation));
     json_object_set_new(status, "conditions",
@@ -149,16 +151,30 @@ static json_t *bound(const struct cluster *cluster, const struct claim *claim,
                   summary_of_grant(grant->host, part), &conditions, claim, now_ms);
 }
 
+/* The books forget a preemption with its assignment, but the status remembers it. */
+static bool was_preempted(const struct cluster *cluster, const struct claim *claim)
+{
+    const struct condition *bound = conditions_find(&claim->conditions, "Bound");
+
+    return map_get(&cluster->preempted, claim->meta.uid) ||
+           (bound && text_equal(bound->reason, reason_name(REASON_PREEMPTED)));
+}
+
 json_t *claim_status(const struct cluster *cluster, const struct claim *claim, int64_t now_ms)
 {
     const struct grant *grant = books_grant_of_claim(cluster, claim->meta.uid);
     const struct wait *wait = queue_wait_of_claim(cluster, claim);
 
-    if (grant && grant_is_committed(grant))
+    if (grant && !grant_is_committed(grant))
+        return grant->host->write_error && !claim->node
+                   ? pending(claim, REASON_WRITE_FAILED, grant->host->write_error, now_ms)
+                   : NULL;
+    if (grant && grant->leaving)
+        return pending(claim, REASON_PREEMPTED, "preempted; its pods are being evicted", now_ms);
+    if (grant && !grant_is_reserved(grant))
         return bound(cluster, claim, grant, now_ms);
-    if (grant && grant->host->write_error && !claim->node)
-        return pending(claim, REASON_WRITE_FAILED, grant->host->write_error, now_ms);
-    if (grant || !wait || restore_needs_claim(cluster, claim))
+    if (!wait || restore_needs_claim(cluster, claim))
         return NULL;
-    return pending(claim, wait->reason, wait->message, now_ms);
+    bool preempted = wait->reason == REASON_WAITING_FOR_CAPACITY && was_preempted(cluster, claim);
+    return pending(claim, preempted ? REASON_PREEMPTED : wait->reason, wait->message, now_ms);
 }

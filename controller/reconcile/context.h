@@ -14,6 +14,8 @@ enum kind {
     KIND_HANDLE,
     KIND_POOL,
     KIND_QUOTA,
+    KIND_PRIORITY_CLASS,
+    KIND_BUDGET,
     KIND_GPUNODE,
     KIND_NODE,
     KIND_NAMESPACE,
@@ -48,6 +50,9 @@ void reconciler_changed(struct reconciler *reconciler);
 void reconciler_catch_up(struct reconciler *reconciler);
 
 void reconciler_synced(struct reconciler *reconciler);
+
+/* Turns the core's notices into Events on claims and their pods. */
+void notices_emit(struct reconciler *reconciler);
 
 void watches_start(struct reconciler *reconciler);
 

@@ -9,6 +9,9 @@
 #include "lib/base/clock.h"
 #include "lib/codec/digest.h"
 
+/* While a disruption budget refuses. A growing back-off could overshoot preemptionTimeout. */
+#define EVICTION_RETRY_MS 2000
+
 static void announce(struct reconciler *reconciler, const struct pod *pod, const char *reason,
                      const char *message)
 {
@@ -98,17 +101,33 @@ static void evict(struct reconciler *reconciler, struct work *work, const struct
         .namespace = pod->meta.namespace,
         .name = pod->meta.name,
         .subresource = "eviction",
+        .retry_ms = EVICTION_RETRY_MS,
         .body = json_build("{ss ss s{ss} s{s{ss}}}", "apiVersion", "policy/v1", "kind", "Eviction",
                            "metadata", "name", pod->meta.name, "deleteOptions", "preconditions",
                            "uid", pod->meta.uid),
     };
 
-    announce(reconciler, pod, "ClaimDeleted", "evicting the pod, since its GPUClaim was deleted");
+    write_send(reconciler, work, &write);
+}
+
+static void kill_pod(struct reconciler *reconciler, struct work *work, const struct pod *pod)
+{
+    struct write write = {
+        .kind = KIND_POD,
+        .verb = KUBE_DELETE,
+        .namespace = pod->meta.namespace,
+        .name = pod->meta.name,
+        .body = json_build("{si s{ss}}", "gracePeriodSeconds", 0, "preconditions", "uid",
+                           pod->meta.uid),
+    };
+
+    announce(reconciler, pod, "PreemptionTimeout",
+             "deleting the pod, which has outlasted the pool's preemptionTimeout");
     write_send(reconciler, work, &write);
 }
 
 static void rest(struct reconciler *reconciler, struct work *work, const struct pod *pod,
-                 const struct step *step, int64_t now_ms)
+                 const struct step *step)
 {
     const struct wait *wait = queue_wait_of_pod(&reconciler->cluster, pod);
 
@@ -117,8 +136,6 @@ static void rest(struct reconciler *reconciler, struct work *work, const struct 
     else if (step->grant && !grant_is_committed(step->grant) && step->grant->host->write_error &&
              !step->handle)
         announce(reconciler, pod, reason_name(REASON_WRITE_FAILED), step->grant->host->write_error);
-    if (step->again_ms)
-        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, step->again_ms - now_ms);
     work_done(work);
 }
 
@@ -135,6 +152,8 @@ void reconcile_pod(struct work *work, void *data)
     }
 
     struct step step = pod_next_step(&reconciler->cluster, pod, now_ms);
+    if (step.again_ms)
+        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, step.again_ms - now_ms);
     switch (step.kind) {
     case STEP_CREATE_CLAIM:
         create_claim(reconciler, work, pod, step.container);
@@ -152,12 +171,18 @@ void reconcile_pod(struct work *work, void *data)
                      json_build("{sn sn}", "allocation", "reservedFor"));
         break;
     case STEP_EVICT:
+        if (!step.grant->leaving)
+            announce(reconciler, pod, "ClaimDeleted",
+                     "evicting the pod, since its GPUClaim was deleted");
         evict(reconciler, work, pod);
+        break;
+    case STEP_KILL:
+        kill_pod(reconciler, work, pod);
         break;
     case STEP_NONE:
     case STEP_QUEUE:
     case STEP_WITHDRAW:
-        rest(reconciler, work, pod, &step, now_ms);
+        rest(reconciler, work, pod, &step);
         break;
     }
 }

@@ -53,6 +53,7 @@ static void run_round(void *data)
     queue_all(reconciler->queues[KIND_POD], &unwritten->pods);
     queue_all(reconciler->queues[KIND_CLAIM], &unwritten->claims);
     changes_done(unwritten);
+    notices_emit(reconciler);
     if (!timer_running(reconciler->totals_timer))
         timer_start(reconciler->totals_timer, TOTALS_DELAY_MS);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "controller/core/quota.h"
+#include "controller/core/rank.h"
 #include "controller/core/tally.h"
 #include "lib/api/meta_json.h"
 #include "lib/base/quantity.h"
@@ -53,7 +54,7 @@ json_t *totals_of_host(const struct host *host)
         "virtual", (json_int_t)tally.virtual,
         "free", (json_int_t)tally.free,
         "memory", memory_column(tally.booked_mib, tally.capacity_mib),
-        "compute", count_column(tally.booked_compute, 100 * tally.gpus),
+        "compute", count_column(tally.booked_compute, tally.capacity_compute),
         "claims", (json_int_t)tally.claims);
     /* clang-format on */
 }
@@ -97,7 +98,7 @@ json_t *totals_of_pool(const struct cluster *cluster, const struct pool *pool, i
             "free", (json_int_t)tally.free,
         "capacity",
             "memory", quantity_from_mib(tally.capacity_mib).text,
-            "compute", (json_int_t)tally.gpus * 100,
+            "compute", (json_int_t)tally.capacity_compute,
         "allocated",
             "memory", quantity_from_mib(tally.booked_mib).text,
             "compute", (json_int_t)tally.booked_compute,
@@ -106,7 +107,7 @@ json_t *totals_of_pool(const struct cluster *cluster, const struct pool *pool, i
             "pending", (json_int_t)tally_pending_in_pool(cluster, pool),
         "summary",
             "memory", memory_column(tally.booked_mib, tally.capacity_mib),
-            "compute", count_column(tally.booked_compute, 100 * tally.gpus),
+            "compute", count_column(tally.booked_compute, tally.capacity_compute),
         "observedGeneration", (json_int_t)pool->meta.generation,
         "conditions", pool_conditions(cluster, pool, &tally, now_ms));
     /* clang-format on */
@@ -115,10 +116,8 @@ json_t *totals_of_pool(const struct cluster *cluster, const struct pool *pool, i
 static json_t *quota_conditions(const struct quota *quota, const struct usage *used, int64_t now_ms)
 {
     auto_cleanup(conditions_done) struct conditions conditions = {0};
-    bool within = true;
+    bool within = usage_within(used, &quota->max);
 
-    for (enum dimension dimension = 0; dimension < DIMENSION_COUNT; dimension++)
-        within &= usage_get(used, dimension) <= usage_get(&quota->max, dimension);
     if (quota->invalid)
         conditions_add(&conditions, "WithinMax", false, "InvalidSpec", quota->invalid);
     else if (within)
@@ -129,24 +128,42 @@ static json_t *quota_conditions(const struct quota *quota, const struct usage *u
     return conditions_to_json(&conditions, &quota->conditions, now_ms);
 }
 
+static json_t *guarantee_column(const struct quota *quota)
+{
+    const struct usage *guaranteed = &quota->guaranteed;
+    auto_buffer struct buffer text = {0};
+
+    if (quota->guarantees && guaranteed->memory_mib != QUOTA_UNLIMITED)
+        buffer_printf(&text, "%s", quantity_rounded_from_mib(guaranteed->memory_mib).text);
+    if (quota->guarantees && guaranteed->compute != QUOTA_UNLIMITED)
+        buffer_printf(&text, "%s%" PRId64 "%%", text.length ? "," : "", guaranteed->compute);
+    return json_text(text.length ? text.data : "-");
+}
+
 json_t *totals_of_quota(const struct cluster *cluster, const struct quota *quota, int64_t now_ms)
 {
-    const struct usage *used = &quota_account(cluster, quota)->used;
+    const struct account *account = quota_account(cluster, quota);
+    const struct usage *used = &account->used;
+    struct usage borrowed = rank_borrowed(account);
     auto_buffer struct buffer models = {0};
 
     vec_foreach(model, &quota->models)
         buffer_printf(&models, "%s%s", models.length ? "," : "", *model);
 
     /* clang-format off */
-    return json_build("{s{ss sI sI} sI s{ss so so so so} sI so}",
+    return json_build("{s{ss sI sI} s{ss sI} sI s{ss so so so so so} sI so}",
         "used",
             "memory", quantity_from_mib(used->memory_mib).text,
             "compute", (json_int_t)used->compute,
             "claims", (json_int_t)used->claims,
+        "borrowed",
+            "memory", quantity_from_mib(borrowed.memory_mib).text,
+            "compute", (json_int_t)borrowed.compute,
         "pending", (json_int_t)tally_pending_in_quota(cluster, quota),
         "summary",
             "pool", quota->pool ? quota->pool : "*",
             "models", json_text(models.length ? models.data : "*"),
+            "guaranteed", guarantee_column(quota),
             "memory", memory_column(used->memory_mib, quota->max.memory_mib),
             "compute", count_column(used->compute, quota->max.compute),
             "claims", count_column(used->claims, quota->max.claims),

@@ -18,6 +18,8 @@ const struct kube_resource resources[KIND_COUNT] = {
     [KIND_POOL] = {GPUPOOL_API_VERSION, "gpupools"},
     [KIND_QUOTA] = {GPUPOOL_API_VERSION, "gpuquotas"},
     [KIND_GPUNODE] = {GPUPOOL_API_VERSION, "gpunodes"},
+    [KIND_PRIORITY_CLASS] = {"scheduling.k8s.io/v1", "priorityclasses"},
+    [KIND_BUDGET] = {"policy/v1", "poddisruptionbudgets"},
     [KIND_NODE] = {"v1", "nodes"},
     [KIND_NAMESPACE] = {"v1", "namespaces"},
     [KIND_VOLUME] = {"v1", "persistentvolumes"},
@@ -47,6 +49,8 @@ ADAPT(handle, handle_from_json, handle_free)
 ADAPT(pool, pool_from_json, pool_free)
 ADAPT(quota, quota_from_json, quota_free)
 ADAPT(gpunode, gpunode_from_json, gpunode_free)
+ADAPT(priority_class, priority_class_from_json, priority_class_free)
+ADAPT(budget, budget_from_json, budget_free)
 ADAPT(node, node_from_json, node_free)
 ADAPT(namespace, namespace_from_json, namespace_free)
 ADAPT(volume, volume_from_json, volume_free)
@@ -62,6 +66,8 @@ static const struct informer_config watches[KIND_COUNT] = {
     [KIND_POOL] = {WATCH(pool)},
     [KIND_QUOTA] = {WATCH(quota)},
     [KIND_GPUNODE] = {WATCH(gpunode), .page_size = 50},
+    [KIND_PRIORITY_CLASS] = {WATCH(priority_class)},
+    [KIND_BUDGET] = {WATCH(budget)},
     [KIND_NODE] = {WATCH(node)},
     [KIND_NAMESPACE] = {WATCH(namespace)},
     [KIND_VOLUME] = {WATCH(volume)},

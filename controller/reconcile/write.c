@@ -12,6 +12,7 @@ struct pending {
     struct kube_call *call;
     enum kind kind;
     bool returns_object;
+    int64_t retry_ms;
     void (*ended)(struct reconciler *reconciler, const char *key, const struct kube_reply *reply);
 };
 
@@ -37,9 +38,14 @@ static void on_reply(const struct kube_reply *reply, void *data)
         work_done(pending->work);
         return;
     }
-    log_at(write_was_overtaken(reply) ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "write %s for %s: %s",
-           resources[pending->kind].plural, key, reply->message);
-    work_retry(pending->work);
+    log_at(write_was_overtaken(reply) || reply->status == 429 ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN,
+           "write %s for %s: %s", resources[pending->kind].plural, key, reply->message);
+    if (pending->retry_ms) {
+        workqueue_add_after(reconciler->queues[pending->kind], key, pending->retry_ms);
+        work_done(pending->work);
+    } else {
+        work_retry(pending->work);
+    }
 }
 
 void write_send(struct reconciler *reconciler, struct work *work, const struct write *write)
@@ -52,6 +58,7 @@ void write_send(struct reconciler *reconciler, struct work *work, const struct w
         .work = work,
         .kind = write->kind,
         .returns_object = write->verb != KUBE_DELETE && write->kind != KIND_POD,
+        .retry_ms = write->retry_ms,
         .ended = write->ended,
     };
     if (!leader_is_current(reconciler->config.leader)) {

@@ -7,7 +7,8 @@ struct write {
     enum kind kind;
     enum kube_verb verb;
     const char *namespace, *name, *subresource;
-    json_t *body; /* taken */
+    json_t *body;     /* taken */
+    int64_t retry_ms; /* after a failure; 0 for a growing back-off */
 
     /* Sees every outcome, before the cache does. `key` is that of the work. May be NULL. */
     void (*ended)(struct reconciler *reconciler, const char *key, const struct kube_reply *reply);

@@ -55,12 +55,16 @@ int claim_spec_check(const struct claim_spec *spec, struct error *err)
                          "requests.compute (%" PRId64 ") must not exceed limits.compute (%" PRId64
                          ")",
                          spec->requests.compute, spec->limits.compute);
+    if (!spec->gang != !spec->gang_size)
+        return error_set(err, EINVAL, "gang needs both a name and a size");
     return check_memory(spec->requests.memory, spec->limits.memory, err);
 }
 
 void claim_spec_done(struct claim_spec *spec)
 {
     free(spec->pool);
+    free(spec->priority_class);
+    free(spec->gang);
     strings_done(&spec->selector.models);
     strings_done(&spec->selector.exclude_models);
     strings_done(&spec->selector.uuids);

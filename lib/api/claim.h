@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 
 #define CLAIM_MAX_COUNT 64
+#define GANG_MAX_SIZE 1024
 #define CLAIM_MAX_MEMORY_MIB (INT64_C(16) << 20)
 #define SHARE_WHOLE_PPM 1000000
 #define COMPUTE_UNSET (-1)
@@ -44,6 +45,9 @@ struct claim_spec {
     enum gpu_mode mode;
     char *pool;
     struct gpu_selector selector;
+    char *priority_class;
+    char *gang;
+    int64_t gang_size;
 };
 
 #define CLAIM_SPEC_EMPTY \
@@ -61,6 +65,8 @@ struct allocation {
     struct portion portion;
     /* After a shrink, the earlier memory limit. It stays booked until the agent confirms. */
     int64_t held_mib;
+    /* The memory limit and compute request that a growth has preempted for; else 0. */
+    int64_t wanted_mib, wanted_compute;
 };
 
 struct allocations VEC(struct allocation);
@@ -82,6 +88,7 @@ bool portion_equal(const struct portion *a, const struct portion *b);
 struct claim {
     struct meta meta;
     struct claim_spec spec;
+    uint64_t spec_digest;
     char *invalid; /* why the spec cannot be used, or NULL */
 
     /* An inline claim names its pod and container; a standing one has "" and NULL. */

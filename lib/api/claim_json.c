@@ -40,14 +40,24 @@ static int read_compute_limit(const json_t *value, void *target, struct error *e
     return amount_percent_from_json(value, 1, 100, target, err);
 }
 
+static int read_number(const json_t *value, int max, int64_t *target, struct error *err)
+{
+    int64_t number = json_int_at(value, "", 0);
+
+    if (number < 1 || number > max)
+        return error_set(err, EINVAL, "must be a whole number from 1 to %d", max);
+    *target = number;
+    return 0;
+}
+
 static int read_count(const json_t *value, void *target, struct error *err)
 {
-    int64_t count = json_int_at(value, "", 0);
+    return read_number(value, CLAIM_MAX_COUNT, target, err);
+}
 
-    if (count < 1 || count > CLAIM_MAX_COUNT)
-        return error_set(err, EINVAL, "must be a whole number from 1 to %d", CLAIM_MAX_COUNT);
-    *(int64_t *)target = count;
-    return 0;
+static int read_gang_size(const json_t *value, void *target, struct error *err)
+{
+    return read_number(value, GANG_MAX_SIZE, target, err);
 }
 
 static int read_mode(const json_t *value, void *target, struct error *err)
@@ -69,8 +79,15 @@ static bool is_text(const json_t *value, size_t max_length)
 
 static int read_name(const json_t *value, void *target, struct error *err)
 {
-    if (!is_text(value, MAX_NAME_LENGTH))
-        return error_set(err, EINVAL, "must be a name of 1 to %d characters", MAX_NAME_LENGTH);
+    const char *text = json_string_value(value);
+
+    if (!is_text(value, MAX_NAME_LENGTH) ||
+        text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-.")] || strchr("-.", text[0]) ||
+        strchr("-.", text[strlen(text) - 1]))
+        return error_set(
+            err, EINVAL,
+            "must be a name of up to %d lower-case letters and digits, with - or . between",
+            MAX_NAME_LENGTH);
     *(char **)target = json_dup_at(value, "");
     return 0;
 }
@@ -120,6 +137,10 @@ static const struct field fields[] = {
     {"count", read_count, AT(count)},
     {"mode", read_mode, AT(mode)},
     {"pool", read_name, AT(pool)},
+    {"priorityClassName", read_name, AT(priority_class)},
+    {"gang", NULL, 0},
+    {"gang.name", read_name, AT(gang)},
+    {"gang.size", read_gang_size, AT(gang_size)},
     {"selector", NULL, 0},
     {"selector.models", read_patterns, AT(selector.models)},
     {"selector.excludeModels", read_patterns, AT(selector.exclude_models)},
@@ -225,12 +246,14 @@ static json_t *selector_to_json(const struct gpu_selector *selector)
 json_t *claim_spec_to_json(const struct claim_spec *spec)
 {
     /* clang-format off */
-    return json_build("{so* so* so* ss* ss* so*}",
+    return json_build("{so* so* so* ss* ss* ss* so* so*}",
         "limits", amounts_to_json(&spec->limits),
         "requests", amounts_to_json(&spec->requests),
         "count", spec->count ? json_integer(spec->count) : NULL,
         "mode", spec->mode == MODE_UNSET ? NULL : gpu_mode_name(spec->mode),
         "pool", spec->pool,
+        "priorityClassName", spec->priority_class,
+        "gang", spec->gang ? json_build("{ss sI}", "name", spec->gang, "size", (json_int_t)spec->gang_size) : NULL,
         "selector", selector_to_json(&spec->selector));
     /* clang-format on */
 }
@@ -266,7 +289,8 @@ static struct allocation allocation_from_status(const json_t *json)
     read_bound_amounts(json_at(json, "requests"), &portion.memory_request_mib,
                        &portion.compute_request);
     read_bound_amounts(json_at(json, "limits"), &portion.memory_limit_mib, &portion.compute_limit);
-    return (struct allocation){json_dup_at(json, "gpu"), json_dup_at(json, "model"), portion, 0};
+    return (struct allocation){
+        .gpu = json_dup_at(json, "gpu"), .model = json_dup_at(json, "model"), .portion = portion};
 }
 
 struct claim *claim_from_json(const json_t *object)
@@ -279,6 +303,7 @@ struct claim *claim_from_json(const json_t *object)
     claim->spec = CLAIM_SPEC_EMPTY;
     if (claim_spec_from_json(json_at(object, "spec"), &claim->spec, &err) < 0)
         claim->invalid = xstrdup(err.message);
+    claim->spec_digest = digest_json(json_at(object, "spec"));
     read_owner(object, claim);
 
     claim->node = json_dup_at(json_array_get(allocations, 0), "node");

@@ -84,6 +84,14 @@ bool assignment_is_shrinking(const struct assignment *assignment)
     return false;
 }
 
+bool assignment_is_growing(const struct assignment *assignment)
+{
+    vec_foreach(allocation, &assignment->allocations)
+        if (allocation->wanted_mib)
+            return true;
+    return false;
+}
+
 static struct holder holder_copy(const struct holder *holder)
 {
     struct holder copy = *holder;
@@ -103,12 +111,16 @@ struct assignment assignment_copy(const struct assignment *assignment)
     copy.namespace = xstrdup(assignment->namespace);
     copy.claim = xstrdup(assignment->claim);
     copy.container = xstrdup(assignment->container);
+    copy.gang = xstrdup(assignment->gang);
     copy.pool = xstrdup(assignment->pool);
     copy.allocations = (struct allocations){0};
-    vec_foreach(allocation, &assignment->allocations)
-        *vec_add(&copy.allocations) =
-            (struct allocation){xstrdup(allocation->gpu), xstrdup(allocation->model),
-                                allocation->portion, allocation->held_mib};
+    vec_foreach(allocation, &assignment->allocations) {
+        struct allocation *added = vec_add(&copy.allocations);
+
+        *added = *allocation;
+        added->gpu = xstrdup(allocation->gpu);
+        added->model = xstrdup(allocation->model);
+    }
     copy.holders = (struct holders){0};
     vec_foreach(holder, &assignment->holders)
         *vec_add(&copy.holders) = holder_copy(holder);
@@ -128,6 +140,7 @@ void assignment_done(struct assignment *assignment)
     free(assignment->claim);
     free(assignment->container);
     free(assignment->pool);
+    free(assignment->gang);
     allocations_done(&assignment->allocations);
     vec_foreach(holder, &assignment->holders)
         holder_done(holder);

@@ -37,7 +37,8 @@ struct holders VEC(struct holder);
 
 enum assignment_state {
     ASSIGNMENT_BOUND,
-    ASSIGNMENT_RELEASING, /* the claim is gone, and its last pods are ending */
+    ASSIGNMENT_RESERVED,  /* room is kept for it; it takes nothing of a card yet */
+    ASSIGNMENT_RELEASING, /* the claim is gone or preempted, and its last pods are ending */
 };
 
 /* The stages of a pod run one after another, so its assignments count as their peak. Stage 0 runs
@@ -49,19 +50,29 @@ enum {
     STAGE_FIRST_INIT
 };
 
+/* Why an assignment must go. All zeroes: it need not. */
+struct preemption {
+    char by_claim_uid[UID_SIZE];
+    int64_t since_ms;
+    int64_t fellows; /* the grants of its gang that go together, itself included */
+};
+
 /* What one claim holds on one node. */
 struct assignment {
     char claim_uid[UID_SIZE];
     char *namespace, *claim;
     char *container; /* of an inline claim; NULL for a standing one */
     char *pool;
-    int64_t priority;
+    char *gang;       /* its name, or NULL */
+    int64_t priority; /* against other namespaces, under the caps that held when it was granted */
+    int64_t own_priority; /* with no cap */
     int64_t bound_ms;
     char grant[GRANT_ID_SIZE]; /* shared by what was granted together, which stands side by side */
     int64_t parts;             /* the number of assignments in that grant */
     int64_t stage;
     enum gpu_mode mode;
     enum assignment_state state;
+    struct preemption preemption;
     int64_t shrunk_generation; /* the ledger that first had the smaller limit; 0 if none is held */
     struct allocations allocations; /* in the order in which containers see the cards */
     struct holders holders;
@@ -90,6 +101,7 @@ void inventory_done(struct inventory *inventory);
 
 const struct allocation *assignment_find(const struct assignment *assignment, const char *uuid);
 bool assignment_is_shrinking(const struct assignment *assignment); /* it holds memory back */
+bool assignment_is_growing(const struct assignment *assignment);   /* room is kept for that */
 struct assignment assignment_copy(const struct assignment *assignment);
 void holder_done(struct holder *holder);
 void assignment_done(struct assignment *assignment);

@@ -35,6 +35,8 @@ static struct allocation allocation_from_json(const json_t *json)
         .portion.compute_request = amount_at(json, "computeRequest"),
         .portion.compute_limit = amount_at(json, "computeLimit"),
         .held_mib = amount_at(json, "heldMiB"),
+        .wanted_mib = amount_at(json, "wantedMiB"),
+        .wanted_compute = amount_at(json, "wantedCompute"),
     };
 }
 
@@ -43,14 +45,16 @@ static json_t *allocation_to_json(const struct allocation *allocation)
     const struct portion *portion = &allocation->portion;
 
     /* clang-format off */
-    return json_build("{ss ss sI sI so* so* so*}",
+    return json_build("{ss ss sI sI so* so* so* so* so*}",
         "uuid", allocation->gpu,
         "model", allocation->model,
         "memoryRequestMiB", (json_int_t)portion->memory_request_mib,
         "memoryLimitMiB", (json_int_t)portion->memory_limit_mib,
         "computeRequest", unless_zero(portion->compute_request),
         "computeLimit", unless_zero(portion->compute_limit),
-        "heldMiB", unless_zero(allocation->held_mib));
+        "heldMiB", unless_zero(allocation->held_mib),
+        "wantedMiB", unless_zero(allocation->wanted_mib),
+        "wantedCompute", unless_zero(allocation->wanted_compute));
     /* clang-format on */
 }
 
@@ -69,22 +73,58 @@ static json_t *holder_to_json(const struct holder *holder)
                       holder->pod_uid, "containers", json_from_strings(&holder->containers));
 }
 
+static const char *const state_names[] = {
+    [ASSIGNMENT_BOUND] = "Bound",
+    [ASSIGNMENT_RESERVED] = "Reserved",
+    [ASSIGNMENT_RELEASING] = "Releasing",
+};
+
+/* A state of a later release counts as Bound, which keeps its room. */
+static enum assignment_state state_from_name(const char *name)
+{
+    for (size_t state = 0; state < ARRAY_SIZE(state_names); state++)
+        if (text_equal(name, state_names[state]))
+            return (enum assignment_state)state;
+    return ASSIGNMENT_BOUND;
+}
+
+static struct preemption preemption_from_json(const json_t *json)
+{
+    struct preemption preemption = {.since_ms = json_time_at(json, "since"),
+                                    .fellows = amount_at(json, "fellows")};
+
+    text_copy(preemption.by_claim_uid, UID_SIZE, json_text_at(json, "byClaimUID"));
+    return preemption;
+}
+
+static json_t *preemption_to_json(const struct preemption *preemption)
+{
+    if (!preemption->since_ms)
+        return NULL;
+    return json_build("{ss ss sI}", "byClaimUID", preemption->by_claim_uid, "since",
+                      timestamp_micro(preemption->since_ms).text, "fellows",
+                      (json_int_t)preemption->fellows);
+}
+
 static struct assignment assignment_from_json(const json_t *json)
 {
     const json_t *gpus = json_at(json, "gpus"), *handles = json_at(json, "handles"), *item;
     bool physical = gpu_mode_from_name(json_text_at(json, "mode")) == MODE_PHYSICAL;
-    bool releasing = text_equal(json_text_at(json, "state"), "Releasing");
+    int64_t priority = (int32_t)json_int_at(json, "priority", 0);
     struct assignment assignment = {
         .namespace = text_at(json, "namespace"),
         .claim = text_at(json, "claim"),
         .container = json_dup_at(json, "container"),
         .pool = text_at(json, "pool"),
-        .priority = json_int_at(json, "priority", 0),
+        .gang = json_dup_at(json, "gang"),
+        .priority = priority,
+        .own_priority = (int32_t)json_int_at(json, "ownPriority", priority),
         .bound_ms = json_time_at(json, "boundAt"),
         .parts = amount_at(json, "parts"),
         .stage = amount_at(json, "stage"),
         .mode = physical ? MODE_PHYSICAL : MODE_VIRTUAL,
-        .state = releasing ? ASSIGNMENT_RELEASING : ASSIGNMENT_BOUND,
+        .state = state_from_name(json_text_at(json, "state")),
+        .preemption = preemption_from_json(json_at(json, "preemption")),
         .shrunk_generation = json_int_at(json, "shrunkGeneration", 0),
     };
 
@@ -107,19 +147,22 @@ json_t *assignment_to_json(const struct assignment *assignment)
         json_array_append_new(handles, holder_to_json(holder));
 
     /* clang-format off */
-    return json_build("{ss ss ss ss* ss so* ss ss sI so* ss ss so* so so*}",
+    return json_build("{ss ss ss ss* ss ss* so* so* ss ss sI so* ss ss so* so* so so*}",
         "claimUID", assignment->claim_uid,
         "namespace", assignment->namespace,
         "claim", assignment->claim,
         "container", assignment->container,
         "pool", assignment->pool,
+        "gang", assignment->gang,
         "priority", unless_zero(assignment->priority),
+        "ownPriority", assignment->own_priority == assignment->priority ? NULL : json_integer(assignment->own_priority),
         "boundAt", timestamp_micro(assignment->bound_ms).text,
         "grant", assignment->grant,
         "parts", (json_int_t)assignment->parts,
         "stage", unless_zero(assignment->stage),
         "mode", gpu_mode_name(assignment->mode),
-        "state", assignment->state == ASSIGNMENT_RELEASING ? "Releasing" : "Bound",
+        "state", state_names[assignment->state],
+        "preemption", preemption_to_json(&assignment->preemption),
         "shrunkGeneration", unless_zero(assignment->shrunk_generation),
         "gpus", gpus,
         "handles", handles);

@@ -13,7 +13,7 @@ void booking_add(struct booking *booking, const struct booking *other, int sign)
     booking->virtual += sign * other->virtual;
 }
 
-static void booking_raise(struct booking *peak, const struct booking *other)
+void booking_raise(struct booking *peak, const struct booking *other)
 {
     peak->memory_mib = larger(peak->memory_mib, other->memory_mib);
     peak->compute = larger(peak->compute, other->compute);
@@ -21,27 +21,30 @@ static void booking_raise(struct booking *peak, const struct booking *other)
     peak->virtual = larger(peak->virtual, other->virtual);
 }
 
-static struct booking assignment_booking(const struct assignment *assignment, const char *uuid)
+static struct booking assignment_booking(const struct assignment *assignment, const char *uuid,
+                                         bool planned)
 {
     const struct allocation *allocation = assignment_find(assignment, uuid);
 
-    if (!allocation)
+    if (!allocation || (!planned && assignment->state == ASSIGNMENT_RESERVED))
         return (struct booking){0};
     return (struct booking){
-        .memory_mib = larger(allocation->portion.memory_limit_mib, allocation->held_mib),
-        .compute = allocation->portion.compute_request,
+        .memory_mib = larger(larger(allocation->portion.memory_limit_mib, allocation->held_mib),
+                             planned ? allocation->wanted_mib : 0),
+        .compute =
+            larger(allocation->portion.compute_request, planned ? allocation->wanted_compute : 0),
         .physical = assignment->mode == MODE_PHYSICAL,
         .virtual = assignment->mode != MODE_PHYSICAL,
     };
 }
 
-struct booking ledger_booking(const struct assignments *assignments, const char *uuid)
+static struct booking add_up(const struct assignments *assignments, const char *uuid, bool planned)
 {
     struct booking total = {0}, mains = {0}, peak = {0};
 
     for (size_t i = 0; i < assignments->count; i++) {
         const struct assignment *assignment = &assignments->items[i];
-        struct booking own = assignment_booking(assignment, uuid);
+        struct booking own = assignment_booking(assignment, uuid, planned);
 
         if (assignment->stage >= STAGE_FIRST_INIT)
             booking_raise(&peak, &own);
@@ -57,11 +60,22 @@ struct booking ledger_booking(const struct assignments *assignments, const char 
     return total;
 }
 
-enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu)
+struct booking ledger_booking(const struct assignments *assignments, const char *uuid)
+{
+    return add_up(assignments, uuid, false);
+}
+
+struct booking ledger_plan(const struct assignments *assignments, const char *uuid)
+{
+    return add_up(assignments, uuid, true);
+}
+
+enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu,
+                          int64_t compute_percent)
 {
     if (booking->physical > 0 && booking->physical + booking->virtual > 1)
         return CARD_MODE_CONFLICT;
     if (booking->memory_mib > gpu_usable_mib(gpu))
         return CARD_NO_MEMORY;
-    return booking->compute > 100 ? CARD_NO_COMPUTE : CARD_FITS;
+    return booking->compute > compute_percent ? CARD_NO_COMPUTE : CARD_FITS;
 }

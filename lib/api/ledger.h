@@ -3,6 +3,9 @@
 
 #include "lib/api/gpunode.h"
 
+/* The most that a pool may sell of one card's time. */
+#define MAX_COMPUTE_PERCENT 10000
+
 struct booking {
     int64_t memory_mib;        /* limits, or what is still held after a shrink */
     int64_t compute;           /* requests */
@@ -11,6 +14,12 @@ struct booking {
 
 /* What some assignments take of one card. Those of one grant count as their peak. */
 struct booking ledger_booking(const struct assignments *assignments, const char *uuid);
+
+/* The same once every reservation and growth among them has come true. */
+struct booking ledger_plan(const struct assignments *assignments, const char *uuid);
+
+/* Raises each amount to that of `other`. */
+void booking_raise(struct booking *peak, const struct booking *other);
 
 /* Adds `sign` (1 or -1) times `other`. */
 void booking_add(struct booking *booking, const struct booking *other, int sign);
@@ -22,5 +31,6 @@ enum card_fit {
     CARD_NO_COMPUTE,
 };
 
-/* Whether a card can carry this much in all. */
-enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu);
+/* Whether a card can carry this much in all, if it is sold up to `compute_percent`. */
+enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu,
+                          int64_t compute_percent);

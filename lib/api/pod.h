@@ -50,6 +50,8 @@ struct pod {
     char *nominated_node;
     char *refusal; /* the scheduler's words, if it found no node for a GPU pod */
     bool ended, gated;
+    bool killed; /* it was deleted with no grace period */
+    bool never_preempts;
     int64_t priority;
 
     /* For node fit. Every pod has the first three; only GPU pods have the rest. */

@@ -222,7 +222,9 @@ struct pod *pod_from_json(const json_t *object)
     pod->nominated_node = json_dup_at(object, "status.nominatedNodeName");
     pod->ended = text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
     pod->gated = json_array_size(json_at(spec, "schedulingGates")) > 0;
-    pod->priority = json_int_at(spec, "priority", 0);
+    pod->killed = json_int_at(object, "metadata.deletionGracePeriodSeconds", -1) == 0;
+    pod->never_preempts = text_equal(json_text_at(spec, "preemptionPolicy"), "Never");
+    pod->priority = (int32_t)json_int_at(spec, "priority", 0);
 
     resources_from_pod_spec(spec, &pod->requests);
     read_ports(json_at(spec, "initContainers"), true, pod);

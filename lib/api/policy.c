@@ -22,3 +22,20 @@ void quota_free(struct quota *quota)
     conditions_done(&quota->conditions);
     free(quota);
 }
+
+void priority_class_free(struct priority_class *class)
+{
+    if (!class)
+        return;
+    meta_done(&class->meta);
+    free(class);
+}
+
+void budget_free(struct budget *budget)
+{
+    if (!budget)
+        return;
+    meta_done(&budget->meta);
+    selector_done(&budget->pods);
+    free(budget);
+}

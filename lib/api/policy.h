@@ -1,17 +1,21 @@
-/* What administrators write: GPUPool and GPUQuota. */
+/* What administrators write: GPUPool, GPUQuota, PriorityClass and PodDisruptionBudget. */
 #pragma once
 
 #include "lib/api/claim.h"
 #include "lib/api/labels.h"
 
 #define POOL_DEFAULT_MAX_CLAIMS 100
+#define POOL_DEFAULT_PREEMPTION_TIMEOUT_MS 300000
+#define PRIORITY_UNCAPPED INT64_MAX
 
 struct pool {
     struct meta meta;
     struct selector nodes, namespaces;
     enum gpu_mode mode; /* MODE_UNSET is Auto */
     bool spread;
-    int64_t max_claims_per_gpu;
+    int64_t max_claims_per_gpu, compute_percent;
+    int64_t max_priority;
+    int64_t min_runtime_ms, preemption_timeout_ms;
 
     struct conditions conditions;
     uint64_t status_digest;
@@ -28,9 +32,12 @@ struct usage {
 
 struct quota {
     struct meta meta;
-    char *pool;            /* NULL: all */
-    struct strings models; /* empty: all */
-    struct usage max;
+    char *pool;                   /* NULL: all */
+    struct strings models;        /* empty: all */
+    struct usage max, guaranteed; /* what is not named is QUOTA_UNLIMITED */
+    bool guarantees;              /* it names some guaranteed amount */
+    int64_t weight;               /* 0: not given */
+    int64_t max_priority;
     char *invalid; /* why a maximum cannot be read, and so counts as 0; or NULL */
 
     struct conditions conditions;
@@ -38,3 +45,19 @@ struct quota {
 };
 
 void quota_free(struct quota *quota);
+
+struct priority_class {
+    struct meta meta;
+    int64_t value;
+    bool is_default, never_preempts;
+};
+
+void priority_class_free(struct priority_class *class);
+
+struct budget {
+    struct meta meta;
+    struct selector pods;
+    bool exhausted; /* it allows no disruption now */
+};
+
+void budget_free(struct budget *budget);

@@ -8,6 +8,26 @@
 #define QUOTA_MAX_MIB (INT64_C(1) << 40)
 #define QUOTA_MAX_COMPUTE 999999999
 
+/* As the CRD admits them: 90s, 1h30m. */
+static int64_t duration_at(const json_t *object, const char *path, int64_t fallback_ms)
+{
+    const char *text = json_text_at(object, path);
+    int64_t total_ms = 0;
+
+    if (!text)
+        return fallback_ms;
+    while (*text) {
+        char *unit;
+        long long number = strtoll(text, &unit, 10);
+
+        if (unit == text || number < 0 || number > 999999 || !*unit || !strchr("hms", *unit))
+            return fallback_ms;
+        total_ms += number * (*unit == 'h' ? 3600000 : *unit == 'm' ? 60000 : 1000);
+        text = unit + 1;
+    }
+    return total_ms;
+}
+
 struct pool *pool_from_json(const json_t *object)
 {
     const json_t *spec = json_at(object, "spec");
@@ -19,37 +39,72 @@ struct pool *pool_from_json(const json_t *object)
     pool->mode = gpu_mode_from_name(json_text_at(spec, "mode"));
     pool->spread = text_equal(json_text_at(spec, "placement"), "Spread");
     pool->max_claims_per_gpu = json_int_at(spec, "maxClaimsPerGPU", POOL_DEFAULT_MAX_CLAIMS);
+    pool->compute_percent = json_int_at(spec, "oversubscription.computePercent", 100);
+    pool->max_priority = json_int_at(spec, "maxPriority", PRIORITY_UNCAPPED);
+    pool->min_runtime_ms = duration_at(spec, "minRuntime", 0);
+    pool->preemption_timeout_ms =
+        duration_at(spec, "preemptionTimeout", POOL_DEFAULT_PREEMPTION_TIMEOUT_MS);
     conditions_from_json(object, &pool->conditions);
     pool->status_digest = digest_json(json_at(object, "status"));
     return pool;
 }
 
-static int read_max(const json_t *json, struct usage *max, struct error *err)
+static int read_bounds(const json_t *spec, const char *name, struct usage *max, struct error *err)
 {
+    const json_t *json = json_at(spec, name);
     const json_t *memory = json_at(json, "memory"), *compute = json_at(json, "compute");
 
     *max = (struct usage){QUOTA_UNLIMITED, QUOTA_UNLIMITED,
                           json_int_at(json, "claims", QUOTA_UNLIMITED)};
     if (memory && amount_size_from_json(memory, QUOTA_MAX_MIB, &max->memory_mib, err) < 0)
-        return error_wrap(err, "max.memory");
+        return error_wrap(err, "%s.memory", name);
     if (compute && amount_percent_from_json(compute, 0, QUOTA_MAX_COMPUTE, &max->compute, err) < 0)
-        return error_wrap(err, "max.compute");
+        return error_wrap(err, "%s.compute", name);
     return 0;
 }
 
 struct quota *quota_from_json(const json_t *object)
 {
+    const json_t *spec = json_at(object, "spec");
     struct quota *quota = xnew(struct quota);
     struct error err;
 
     meta_from_json(object, &quota->meta);
     quota->pool = json_dup_at(object, "spec.pool");
     json_strings_at(object, "spec.models", &quota->models);
-    if (read_max(json_at(object, "spec.max"), &quota->max, &err) < 0) {
+    quota->weight = json_int_at(spec, "weight", 0);
+    quota->max_priority = json_int_at(spec, "maxPriority", PRIORITY_UNCAPPED);
+    quota->guarantees = json_at(spec, "guaranteed.memory") || json_at(spec, "guaranteed.compute");
+    if (read_bounds(spec, "max", &quota->max, &err) < 0 ||
+        read_bounds(spec, "guaranteed", &quota->guaranteed, &err) < 0) {
+        quota->guarantees = false;
         quota->max = (struct usage){0};
         quota->invalid = xstrdup(err.message);
     }
     conditions_from_json(object, &quota->conditions);
     quota->status_digest = digest_json(json_at(object, "status"));
     return quota;
+}
+
+struct priority_class *priority_class_from_json(const json_t *object)
+{
+    struct priority_class *class = xnew(struct priority_class);
+
+    meta_from_json(object, &class->meta);
+    class->value = (int32_t)json_int_at(object, "value", 0);
+    class->is_default = json_true_at(object, "globalDefault");
+    class->never_preempts = text_equal(json_text_at(object, "preemptionPolicy"), "Never");
+    return class;
+}
+
+struct budget *budget_from_json(const json_t *object)
+{
+    struct budget *budget = xnew(struct budget);
+
+    meta_from_json(object, &budget->meta);
+    selector_from_json(json_at(object, "spec.selector"), &budget->pods);
+    if (!json_at(object, "spec.selector"))
+        selector_add_none(&budget->pods);
+    budget->exhausted = json_int_at(object, "status.disruptionsAllowed", 0) <= 0;
+    return budget;
 }

@@ -1,4 +1,4 @@
-/* GPUPool and GPUQuota from JSON. */
+/* What administrators write, from JSON. */
 #pragma once
 
 #include "lib/api/policy.h"
@@ -6,3 +6,5 @@
 
 struct pool *pool_from_json(const json_t *object);
 struct quota *quota_from_json(const json_t *object);
+struct priority_class *priority_class_from_json(const json_t *object);
+struct budget *budget_from_json(const json_t *object);

@@ -29,7 +29,7 @@ spec:
     - {name: Node, type: string, jsonPath: .status.summary.node}
     - {name: Reason, type: string, jsonPath: .status.summary.reason}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
-    - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Bound")].message', priority: 1}
+    - {name: Message, type: string, jsonPath: .status.summary.message, priority: 1}
     schema:
       openAPIV3Schema:
         description: >-
@@ -43,6 +43,19 @@ spec:
             ? has(self.spec) && has(self.spec.pool) && self.spec.pool == oldSelf.spec.pool
             : !has(self.spec) || !has(self.spec.pool)
           fieldPath: .spec.pool
+          message: cannot be changed; only requests, limits, count and mode can
+        - rule: >-
+            has(oldSelf.spec) && has(oldSelf.spec.priorityClassName)
+            ? has(self.spec) && has(self.spec.priorityClassName) &&
+            self.spec.priorityClassName == oldSelf.spec.priorityClassName
+            : !has(self.spec) || !has(self.spec.priorityClassName)
+          fieldPath: .spec.priorityClassName
+          message: cannot be changed; only requests, limits, count and mode can
+        - rule: >-
+            has(oldSelf.spec) && has(oldSelf.spec.gang)
+            ? has(self.spec) && has(self.spec.gang) && self.spec.gang == oldSelf.spec.gang
+            : !has(self.spec) || !has(self.spec.gang)
+          fieldPath: .spec.gang
           message: cannot be changed; only requests, limits, count and mode can
         - rule: >-
             has(oldSelf.spec) && has(oldSelf.spec.selector)
@@ -168,6 +181,28 @@ spec:
                 minLength: 1
                 maxLength: 253
                 pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+              priorityClassName:
+                description: The PriorityClass. Absent, the claim has its pod's priority, else the cluster's default.
+                type: string
+                minLength: 1
+                maxLength: 253
+                pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+              gang:
+                description: Claims that are granted, and preempted, all together or not at all. They get distinct cards.
+                type: object
+                required: [name, size]
+                properties:
+                  name:
+                    description: Holds within the namespace.
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                  size:
+                    description: The number of standing claims, or of pods with inline requests, that must start together.
+                    type: integer
+                    minimum: 1
+                    maximum: 1024
               selector:
                 description: Which cards will do.
                 type: object
@@ -265,6 +300,7 @@ spec:
                   memory: {type: string, description: "For each card: the limit, or request/limit."}
                   compute: {type: string, description: "For each card: the limit, or request/limit."}
                   node: {type: string, description: Where the cards are.}
+                  message: {type: string, description: The figures behind the reason.}
                   reason: {type: string, description: "Why the claim, or an edit of it, waits."}
               observedGeneration:
                 description: The generation of the spec that this status describes.

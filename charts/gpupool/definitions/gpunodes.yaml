@@ -67,7 +67,9 @@ spec:
                     claim: {type: string, description: The claim's name.}
                     container: {type: string, description: The container of an inline claim.}
                     pool: {type: string, description: The pool that granted it.}
-                    priority: {type: integer, description: The priority of its first pod.}
+                    gang: {type: string, description: The name of its gang.}
+                    priority: {type: integer, description: Its priority against other namespaces.}
+                    ownPriority: {type: integer, description: "Its priority with no cap, if that differs."}
                     boundAt: {type: string, format: date-time, description: When it was granted.}
                     grant: {type: string, maxLength: 12, description: Shared by what was granted together.}
                     parts: {type: integer, description: The number of assignments in the grant.}
@@ -78,8 +80,17 @@ spec:
                       type: integer
                     mode: {type: string, enum: [Virtual, Physical], description: A slice or whole cards.}
                     state:
-                      description: Bound, or Releasing while the last pods of a deleted claim end.
+                      description: >-
+                        Bound; Reserved while room is kept for it and it has none yet; or Releasing while
+                        the last pods of a deleted or preempted claim end.
                       type: string
+                    preemption:
+                      description: Present if it is being preempted.
+                      type: object
+                      properties:
+                        byClaimUID: {type: string, maxLength: 36, description: The claim that takes its room.}
+                        since: {type: string, format: date-time, description: When that was decided.}
+                        fellows: {type: integer, description: "The grants of its gang that go together, itself included."}
                     shrunkGeneration:
                       description: The generation that the agent must reach before heldMiB is given back.
                       type: integer
@@ -98,6 +109,8 @@ spec:
                           computeRequest: {type: integer, description: The guaranteed percent of its time.}
                           computeLimit: {type: integer, description: The most percent of its time. Absent for none.}
                           heldMiB: {type: integer, description: "The limit before a shrink, which is still booked."}
+                          wantedMiB: {type: integer, description: The memory limit that a growth has preempted for.}
+                          wantedCompute: {type: integer, description: The compute request that it has.}
                     handles:
                       description: The ResourceClaims that may use it, one for each pod.
                       type: array

@@ -99,6 +99,37 @@ spec:
                 type: integer
                 minimum: 1
                 maximum: 100
+              oversubscription:
+                description: Selling more than the cards have.
+                type: object
+                properties:
+                  computePercent:
+                    description: >-
+                      What the compute requests on one card may add up to. Absent, it is 100. Above that,
+                      under contention, the higher priority gets its whole request first.
+                    type: integer
+                    minimum: 100
+                    maximum: 10000
+              maxPriority:
+                description: Against other namespaces, higher priorities count as this, where no GPUQuota sets a cap.
+                type: integer
+                format: int32
+              minRuntime:
+                description: A claim is not preempted sooner than this after it binds. Absent, it is 0s.
+                type: string
+                maxLength: 24
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]{1,6}[hms]){1,3}$')
+                  message: must be whole hours, minutes and seconds, such as 90s or 1h30m
+              preemptionTimeout:
+                description: >-
+                  After this, neither a disruption budget nor a grace period holds a victim's pods. Absent,
+                  it is 5m.
+                type: string
+                maxLength: 24
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]{1,6}[hms]){1,3}$')
+                  message: must be whole hours, minutes and seconds, such as 90s or 1h30m
           status:
             description: Written by the controller.
             type: object
@@ -114,17 +145,17 @@ spec:
                   virtual: {type: integer, description: Those that carry slices.}
                   free: {type: integer, description: Those that are healthy and carry nothing.}
               capacity:
-                description: What the cards have in all.
+                description: What the cards have in all. Compute is as sold, under computePercent.
                 type: object
                 properties:
                   memory: {type: string, description: GPU memory.}
-                  compute: {type: integer, description: "Compute, at 100 for each card."}
+                  compute: {type: integer, description: "Compute, where a whole card is 100."}
               allocated:
                 description: What is booked, as memory limits and compute requests. A Physical card counts whole.
                 type: object
                 properties:
                   memory: {type: string, description: GPU memory.}
-                  compute: {type: integer, description: "Compute, at 100 for each card."}
+                  compute: {type: integer, description: "Compute, where a whole card is 100."}
               claims:
                 description: The pool's claims.
                 type: object

@@ -23,6 +23,7 @@ spec:
     additionalPrinterColumns:
     - {name: Pool, type: string, jsonPath: .status.summary.pool}
     - {name: Models, type: string, jsonPath: .status.summary.models}
+    - {name: Guaranteed, type: string, jsonPath: .status.summary.guaranteed}
     - {name: Memory, type: string, jsonPath: .status.summary.memory}
     - {name: Compute, type: string, jsonPath: .status.summary.compute}
     - {name: Claims, type: string, jsonPath: .status.summary.claims}
@@ -41,6 +42,12 @@ spec:
           spec:
             description: What is counted, and its bounds.
             type: object
+            x-kubernetes-validations:
+            - rule: >-
+                !has(self.models) || size(self.models) == 0 ||
+                !(has(self.guaranteed) || has(self.weight) || has(self.maxPriority))
+              fieldPath: .models
+              message: a quota that counts only some models sets only max
             properties:
               pool:
                 description: Count only what is taken from this GPUPool.
@@ -57,7 +64,7 @@ spec:
                 description: The most that may be bound at once. What is absent is unbounded. Lowering it evicts nothing.
                 type: object
                 properties:
-                  memory:
+                  memory: &memory
                     description: GPU memory, such as 160Gi.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
@@ -77,7 +84,7 @@ spec:
                         self.matches('^[1-9][0-9]{0,5}(Ki)?$') || quantity(self).compareTo(quantity('0')) == 0 ||
                         (!quantity(self).isLessThan(quantity('1Mi')) && !quantity(self).isGreaterThan(quantity('1024Pi')))
                       message: must be 0, or from 1Mi to 1024Pi
-                  compute:
+                  compute: &compute
                     description: Compute, at 100 for each card, as 400 or "400%".
                     x-kubernetes-int-or-string: true
                     maxLength: 10
@@ -89,6 +96,23 @@ spec:
                     type: integer
                     minimum: 0
                     maximum: 999999999
+              guaranteed:
+                description: >-
+                  What no other namespace can take away. The namespace's claims, by priority and then age,
+                  are protected as far as they fit this, in each amount that it names. The rest are borrowed.
+                type: object
+                properties:
+                  memory: *memory
+                  compute: *compute
+              weight:
+                description: The namespace's share of idle capacity, among borrowers of one priority. Absent, it is 1.
+                type: integer
+                minimum: 1
+                maximum: 1000000
+              maxPriority:
+                description: Against other namespaces, higher priorities count as this. The lowest such cap holds.
+                type: integer
+                format: int32
           status:
             description: Written by the controller.
             type: object
@@ -100,6 +124,12 @@ spec:
                   memory: {type: string, description: GPU memory.}
                   compute: {type: integer, description: "Compute, at 100 for each card."}
                   claims: {type: integer, description: The number of claims.}
+              borrowed:
+                description: What of that is beyond the guarantee; with no guarantee, all of it.
+                type: object
+                properties:
+                  memory: {type: string, description: GPU memory.}
+                  compute: {type: integer, description: "Compute, at 100 for each card."}
               pending: {type: integer, description: The namespace's claims that wait and could count here.}
               summary:
                 description: The columns of kubectl get. They are for people; programs read the other fields.
@@ -107,6 +137,7 @@ spec:
                 properties:
                   pool: {type: string, description: "The pool, or * for all."}
                   models: {type: string, description: "The models, or * for all."}
+                  guaranteed: {type: string, description: Memory and compute.}
                   memory: {type: string, description: Used/max.}
                   compute: {type: string, description: Used/max.}
                   claims: {type: string, description: Used/max.}
@@ -115,7 +146,7 @@ spec:
                 type: integer
                 format: int64
               conditions:
-                description: WithinMax says whether the namespace is within the maximum, which may have been lowered.
+                description: WithinMax says whether the namespace is within the maximum, which may have been lowered; PoolFound appears if the pool does not exist.
                 type: array
                 maxItems: 16
                 x-kubernetes-list-type: map

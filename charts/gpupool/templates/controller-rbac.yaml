@@ -15,7 +15,18 @@ rules:
 - apiGroups: [""]
   resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
-# The pods of a deleted claim.
+# To choose victims.
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
+# The victims that outlast preemptionTimeout.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+# The pods of a deleted or preempted claim.
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]

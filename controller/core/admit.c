@@ -1,0 +1,196 @@
+#include "controller/core/admit.h"
+
+#include <inttypes.h>
+
+#include "controller/core/place.h"
+#include "controller/core/preempt.h"
+#include "controller/core/whatif.h"
+
+/* Places the members one after another, each seeing those before. Returns whether all found a
+ * place. If not, `plans` stays empty, and `why`, if given, explains the first that did not. */
+static bool place_all(struct cluster *cluster, struct request *request, enum level level,
+                      int64_t now_ms, struct plans *plans, struct plan *why)
+{
+    auto_whatif struct whatif whatif = {.cluster = cluster};
+
+    request_begin(request, cluster);
+    vec_foreach(member, &request->members) {
+        struct plan *plan = vec_add(plans);
+
+        if (!place_at(cluster, member, level, now_ms, plan)) {
+            if (why)
+                place_explain(cluster, member, now_ms, why);
+            plans_done(plans);
+            return false;
+        }
+        request_note(request, plan);
+        if (request->members.count > 1)
+            whatif_enter(&whatif, plan, ASSIGNMENT_BOUND, member->pod);
+    }
+    return true;
+}
+
+static bool all_are_as_reserved(const struct plans *plans)
+{
+    vec_foreach(plan, plans)
+        if (!plan->replaces || !plan_takes_as(plan, plan->replaces->host, &plan->replaces->parts))
+            return false;
+    return true;
+}
+
+/* A standing claim's pods join it once it is bound. */
+static void finish(const struct cluster *cluster, const struct request *request,
+                   enum assignment_state state, int64_t now_ms, struct plans *plans)
+{
+    for (size_t i = 0; i < plans->count; i++) {
+        const struct pod *pod = request->members.items[i].pod;
+
+        plan_stamp(&plans->items[i], cluster, &request->claimant, now_ms);
+        if (pod && !pod->claim)
+            plan_add_holder(&plans->items[i], pod);
+        vec_foreach(part, &plans->items[i].parts)
+            part->state = state;
+    }
+}
+
+static void grant_now(const struct cluster *cluster, const struct request *request, int64_t now_ms,
+                      struct decision *decision)
+{
+    struct plans *plans = &decision->plans;
+
+    if (plans->count == 1)
+        finish(cluster, request, ASSIGNMENT_BOUND, now_ms, plans);
+    else if (!all_are_as_reserved(plans))
+        finish(cluster, request, ASSIGNMENT_RESERVED, now_ms, plans);
+    else if (grant_unit_is_committed(cluster, plans->items->replaces))
+        finish(cluster, request, ASSIGNMENT_BOUND, now_ms, plans);
+    else
+        plans_done(plans);
+}
+
+static void reserve(const struct cluster *cluster, const struct request *request, int64_t now_ms,
+                    struct decision *decision)
+{
+    struct plan plan = {0};
+
+    plan_wait(&plan, REASON_WAITING_FOR_PREEMPTION,
+              "room is reserved on node %s, and waits for preempted claims to end",
+              decision->plans.items->host->name);
+    plan.wait.on_pods = true;
+    decision_take(decision, &plan);
+    if (!decision->victims.count && all_are_as_reserved(&decision->plans))
+        plans_done(&decision->plans);
+    else
+        finish(cluster, request, ASSIGNMENT_RESERVED, now_ms, &decision->plans);
+}
+
+void admit_release(const struct request *request, struct decision *decision)
+{
+    vec_foreach(member, &request->members)
+        if (member->replaces && grant_is_reserved(member->replaces))
+            *vec_add(&decision->plans) =
+                (struct plan){.host = member->replaces->host, .replaces = member->replaces};
+}
+
+static bool is_unusable(const struct request *request, struct decision *decision)
+{
+    struct plan plan = {0};
+
+    vec_foreach(member, &request->members)
+        vec_foreach(need, &member->needs)
+            if (need->claim->invalid)
+                plan_wait(&plan, REASON_INVALID_SPEC, "%s", need->claim->invalid);
+    if (request->claimant.missing_class)
+        plan_wait(&plan, REASON_PRIORITY_CLASS_NOT_FOUND, "PriorityClass %s does not exist",
+                  request->claimant.missing_class);
+    if (plan.wait.reason == REASON_NONE)
+        return false;
+    decision_take(decision, &plan);
+    return true;
+}
+
+/* Members that each could fit may be too many for the cards or for a quota. */
+static void explain_gang(struct cluster *cluster, struct request *request, int64_t now_ms,
+                         struct plan *why)
+{
+    const struct tenant *tenant = map_get(&cluster->tenants, request->claimant.namespace);
+    auto_cleanup(plans_done) struct plans plans = {0};
+
+    if (!place_all(cluster, request, LEVEL_QUOTA_ALONE, now_ms, &plans, NULL)) {
+        if (why->wait.reason < REASON_NO_MATCHING_GPU)
+            plan_wait(why, REASON_NO_MATCHING_GPU,
+                      "the pool has too few suitable GPUs for its members to have distinct ones");
+    } else if (tenant) {
+        vec_foreach(account, &tenant->accounts) {
+            struct usage usage = {0};
+
+            vec_foreach(plan, &plans)
+                usage_add(&usage, quota_usage(account->quota, &plan->parts), 1);
+            if (!usage_within(&usage, &account->quota->max))
+                plan_wait(why, REASON_EXCEEDS_QUOTA, "together its members exceed GPUQuota %s",
+                          account->quota->meta.name);
+        }
+    }
+    plan_wait(why, why->wait.reason, "gang %s of %zu: %s", request->claimant.gang,
+              request->members.count, why->wait.message);
+}
+
+/* Room is held only where cards are what is lacking: a full node frees nothing by a hold. */
+static bool lacks_cards(const struct plans *plans)
+{
+    vec_foreach(plan, plans) {
+        vec_foreach(card, &plan->host->cards) {
+            struct booking total = card_booked_without(plan->host, card, plan->replaces, VIEW_NOW);
+            struct booking own = ledger_plan(&plan->parts, card->gpu->uuid);
+
+            booking_add(&total, &own, 1);
+            if (own.memory_mib &&
+                card_carries(plan->host, card->gpu, &total, MODE_VIRTUAL) != VERDICT_FITS)
+                return true;
+        }
+    }
+    return false;
+}
+
+void admit(struct cluster *cluster, struct request *request, bool may_hold, int64_t now_ms,
+           struct decision *decision)
+{
+    struct plan why = {0};
+
+    if (is_unusable(request, decision)) {
+        admit_release(request, decision);
+        return;
+    }
+    if (place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, NULL)) {
+        grant_now(cluster, request, now_ms, decision);
+        return;
+    }
+    if (preempt(cluster, request, now_ms, decision)) {
+        reserve(cluster, request, now_ms, decision);
+        return;
+    }
+
+    place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, &why);
+    if (request->members.count > 1)
+        explain_gang(cluster, request, now_ms, &why);
+    decision_take(decision, &why);
+    admit_release(request, decision);
+    if (may_hold && !decision->plans.count &&
+        decision->wait.reason == REASON_WAITING_FOR_CAPACITY &&
+        place_all(cluster, request, LEVEL_HEALTH, now_ms, &decision->hold, NULL) &&
+        !lacks_cards(&decision->hold))
+        plans_done(&decision->hold);
+}
+
+void admit_move(struct cluster *cluster, struct request *request, int64_t now_ms,
+                struct decision *decision)
+{
+    struct plan why = {0};
+
+    if (is_unusable(request, decision))
+        return;
+    if (place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, &why))
+        finish(cluster, request, ASSIGNMENT_BOUND, now_ms, &decision->plans);
+    else
+        decision_take(decision, &why);
+}

@@ -1,0 +1,191 @@
+#include "controller/core/eviction.h"
+
+#include <inttypes.h>
+
+#include "controller/core/books.h"
+#include "controller/core/cardfit.h"
+#include "controller/core/nodefit.h"
+#include "controller/core/whatif.h"
+
+/* A mark of all zeroes lets the grant off. */
+static void set_mark(struct cluster *cluster, struct grant *grant, struct preemption mark)
+{
+    struct assignments parts = {0};
+
+    if (!grant_is_reserved(grant))
+        parts = grant_copy_parts(grant);
+    vec_foreach(part, &parts) {
+        part->preemption = mark;
+        part->state = mark.since_ms ? ASSIGNMENT_RELEASING : ASSIGNMENT_BOUND;
+        vec_foreach(allocation, &part->allocations)
+            allocation->wanted_mib = allocation->wanted_compute = 0;
+        if (mark.since_ms && !part->container && cluster_claim_of(cluster, part))
+            changes_mark(&cluster->preempted, part->claim_uid);
+    }
+    books_replace(cluster, grant, grant->host, &parts);
+}
+
+static int64_t count_fellows(const struct pointers *victims, const struct grant *grant)
+{
+    int64_t fellows = 0;
+
+    if (!grant->gang)
+        return 1;
+    vec_foreach(other, victims)
+        fellows += text_equal(((const struct grant *)*other)->gang, grant->gang) &&
+                   !grant_is_reserved(*other);
+    return fellows;
+}
+
+/* A tenant is told nothing of another's objects. */
+static void tell_victim(struct cluster *cluster, const struct grant *victim,
+                        const struct assignment *preemptor)
+{
+    const struct assignment *first = victim->parts.items;
+
+    vec_foreach(part, &victim->parts) {
+        if (text_equal(part->namespace, preemptor->namespace))
+            cluster_notify(cluster, part, "Preempted",
+                           "preempted for GPUClaim %s, of priority %" PRId64, preemptor->claim,
+                           preemptor->own_priority);
+        else if (preemptor->priority >
+                 rank_capped(victim->tenant, victim->host->pool, first->own_priority))
+            cluster_notify(cluster, part, "Preempted",
+                           "preempted for a claim of priority %" PRId64 " in another namespace",
+                           preemptor->priority);
+        else
+            cluster_notify(cluster, part, "Preempted",
+                           "preempted, since another namespace reclaims its guaranteed share");
+    }
+}
+
+void eviction_begin(struct cluster *cluster, const struct decision *decision, int64_t now_ms)
+{
+    struct VEC(struct preemption) marks = {0};
+    size_t running = 0;
+
+    if (!decision->victims.count)
+        return;
+    const struct assignment *preemptor = decision->plans.items->parts.items;
+    vec_foreach(victim, &decision->victims) {
+        struct preemption *mark = vec_add(&marks);
+
+        *mark = (struct preemption){.since_ms = now_ms,
+                                    .fellows = count_fellows(&decision->victims, *victim)};
+        text_copy(mark->by_claim_uid, UID_SIZE, preemptor->claim_uid);
+        if (!grant_is_reserved(*victim)) {
+            tell_victim(cluster, *victim, preemptor);
+            running += ((const struct grant *)*victim)->parts.count;
+        }
+    }
+    if (running)
+        vec_foreach(plan, &decision->plans)
+            cluster_notify(cluster, plan->parts.items, "Preempting",
+                           "preempting %zu claim%s to make room on node %s", running,
+                           running == 1 ? "" : "s", plan->host->name);
+    for (size_t i = 0; i < marks.count; i++)
+        set_mark(cluster, decision->victims.items[i], marks.items[i]);
+    vec_done(&marks);
+}
+
+/* The grant that still waits for this victim, or NULL. */
+static const struct grant *preemptor_of(const struct cluster *cluster, const struct grant *victim)
+{
+    const struct grant *grant =
+        books_grant_of_claim(cluster, victim->parts.items->preemption.by_claim_uid);
+
+    if (grant)
+        vec_foreach(part, &grant->parts)
+            if (part->state == ASSIGNMENT_RESERVED || assignment_is_growing(part))
+                return grant;
+    return NULL;
+}
+
+bool eviction_is_firm(const struct cluster *cluster, const struct grant *victim)
+{
+    const struct grant *preemptor = preemptor_of(cluster, victim);
+
+    return grant_unit_is_committed(cluster, victim) &&
+           (!preemptor || grant_unit_is_committed(cluster, preemptor));
+}
+
+int64_t eviction_deadline_ms(const struct grant *victim)
+{
+    const struct pool *pool = victim->host->pool;
+
+    return victim->parts.items->preemption.since_ms +
+           (pool ? pool->preemption_timeout_ms : POOL_DEFAULT_PREEMPTION_TIMEOUT_MS);
+}
+
+static bool is_crowded(const struct cluster *cluster, const struct grant *grant)
+{
+    const struct host *host = grant->host;
+
+    vec_foreach(card, &host->cards)
+        if (grant_is_on(grant, card->gpu->uuid) &&
+            card_carries(host, card->gpu, &card->planned, MODE_VIRTUAL) != VERDICT_FITS)
+            return true;
+    vec_foreach(account, &grant->tenant->accounts)
+        if (!usage_within(&account->planned, &account->quota->max) &&
+            !usage_within(&account->planned, &account->used))
+            return true;
+    vec_foreach(item, &host->pods) {
+        const struct pod *pod = *item;
+
+        if (pod->handle && nodefit_room(cluster, pod, host, VIEW_PLANNED) != NODE_FITS)
+            return true;
+    }
+    return false;
+}
+
+/* A gang that has begun to go must go whole. */
+static bool may_stay(struct cluster *cluster, const struct pointers *unit)
+{
+    const struct grant *first = unit->items[0];
+    auto_whatif struct whatif whatif = {.cluster = cluster};
+
+    if ((int64_t)unit->count != first->parts.items->preemption.fellows)
+        return false;
+    vec_foreach(grant, unit)
+        whatif_set_leaving(&whatif, *grant, false);
+    vec_foreach(grant, unit)
+        if (is_crowded(cluster, *grant) ||
+            (first->gang && grant_has_terminating_pod(cluster, *grant)))
+            return false;
+    return true;
+}
+
+static bool follow_gang(struct cluster *cluster, struct grant *grant)
+{
+    const struct pointers *gang = multimap_get(&cluster->grants_by_gang, grant->gang);
+
+    vec_foreach(item, gang) {
+        struct preemption mark = ((const struct grant *)*item)->parts.items->preemption;
+
+        if (mark.since_ms > grant->parts.items->bound_ms) {
+            set_mark(cluster, grant, mark);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool eviction_review(struct cluster *cluster, struct grant *grant)
+{
+    const struct pointers *gang = multimap_get(&cluster->grants_by_gang, grant->gang);
+
+    if (!grant->leaving)
+        return follow_gang(cluster, grant);
+    vec_foreach(member, gang)
+        if (!((const struct grant *)*member)->leaving && follow_gang(cluster, *member))
+            return true;
+    if (preemptor_of(cluster, grant))
+        return false;
+
+    struct pointers unit = grant_unit(cluster, grant);
+    bool stays = unit.count && may_stay(cluster, &unit);
+    for (size_t i = 0; stays && i < unit.count; i++)
+        set_mark(cluster, unit.items[i], (struct preemption){0});
+    vec_done(&unit);
+    return stays;
+}

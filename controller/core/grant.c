@@ -1,0 +1,125 @@
+#include "controller/core/grant.h"
+
+struct grant *grant_new(struct cluster *cluster, struct host *host, struct assignments *parts)
+{
+    const struct assignment *first = parts->items;
+    struct grant *grant = xnew(struct grant);
+
+    *grant = (struct grant){
+        .host = host,
+        .parts = *parts,
+        .tenant = cluster_tenant(cluster, first->namespace),
+        .gang = first->gang ? xasprintf("%s/%s", first->namespace, first->gang) : NULL,
+        .leaving = first->preemption.since_ms != 0,
+    };
+    *parts = (struct assignments){0};
+    return grant;
+}
+
+bool grant_is_committed(const struct grant *grant)
+{
+    return grant->revision <= grant->host->committed;
+}
+
+bool grant_has_holders(const struct grant *grant)
+{
+    vec_foreach(part, &grant->parts)
+        if (part->holders.count)
+            return true;
+    return false;
+}
+
+const struct assignment *grant_part(const struct grant *grant, const char *claim_uid)
+{
+    vec_foreach(part, &grant->parts)
+        if (text_equal(part->claim_uid, claim_uid))
+            return part;
+    return NULL;
+}
+
+struct assignments grant_copy_parts(const struct grant *grant)
+{
+    struct assignments parts = {0};
+
+    vec_foreach(part, &grant->parts)
+        *vec_add(&parts) = assignment_copy(part);
+    return parts;
+}
+
+void parts_remove_holder(struct assignments *parts, const char *pod_uid)
+{
+    vec_foreach(part, parts) {
+        for (size_t i = part->holders.count; i-- > 0;) {
+            if (text_equal(part->holders.items[i].pod_uid, pod_uid)) {
+                holder_done(&part->holders.items[i]);
+                vec_remove(&part->holders, i);
+            }
+        }
+    }
+}
+
+bool grant_is_reserved(const struct grant *grant)
+{
+    return grant->parts.items->state == ASSIGNMENT_RESERVED;
+}
+
+bool grant_is_on(const struct grant *grant, const char *uuid)
+{
+    vec_foreach(part, &grant->parts)
+        if (assignment_find(part, uuid))
+            return true;
+    return false;
+}
+
+struct booking grant_plan(const struct grant *grant, const char *uuid)
+{
+    return grant->leaving ? (struct booking){0} : ledger_plan(&grant->parts, uuid);
+}
+
+struct pointers grant_unit(const struct cluster *cluster, const struct grant *grant)
+{
+    const struct pointers *gang = multimap_get(&cluster->grants_by_gang, grant->gang);
+    int64_t preempted_ms = grant->parts.items->preemption.since_ms;
+    struct pointers unit = {0};
+
+    if (!grant->gang)
+        *vec_add(&unit) = (void *)grant;
+    vec_foreach(member, gang)
+        if (((const struct grant *)*member)->parts.items->preemption.since_ms == preempted_ms)
+            *vec_add(&unit) = *member;
+    return unit;
+}
+
+bool grant_unit_is_committed(const struct cluster *cluster, const struct grant *grant)
+{
+    const struct pointers *gang = multimap_get(&cluster->grants_by_gang, grant->gang);
+
+    vec_foreach(member, gang)
+        if (!grant_is_committed(*member))
+            return false;
+    return grant_is_committed(grant);
+}
+
+bool grant_has_pod(const struct cluster *cluster, const struct grant *grant,
+                   bool (*test)(const struct grant *grant, const struct pod *pod))
+{
+    vec_foreach(holder, &grant->parts.items->holders) {
+        const struct pod *pod =
+            cluster_pod(cluster, grant->tenant->name, holder->pod, holder->pod_uid);
+
+        if (pod && test(grant, pod))
+            return true;
+    }
+    return false;
+}
+
+static bool is_terminating(const struct grant *grant, const struct pod *pod)
+{
+    (void)grant;
+    return pod->meta.deleting;
+}
+
+bool grant_has_terminating_pod(const struct cluster *cluster, const struct grant *grant)
+{
+    return grant_has_pod(cluster, grant, is_terminating);
+}

@@ -1,0 +1,28 @@
+/* Questions about one grant. */
+#pragma once
+
+#include "controller/core/cluster.h"
+
+/* Takes the parts. The grant is in no books yet. */
+struct grant *grant_new(struct cluster *cluster, struct host *host, struct assignments *parts);
+
+bool grant_is_reserved(const struct grant *grant);
+bool grant_is_on(const struct grant *grant, const char *uuid);
+bool grant_is_committed(const struct grant *grant);
+bool grant_has_holders(const struct grant *grant);
+const struct assignment *grant_part(const struct grant *grant, const char *claim_uid);
+struct assignments grant_copy_parts(const struct grant *grant);
+
+/* Removes a pod from the holders of these assignments. */
+void parts_remove_holder(struct assignments *parts, const char *pod_uid);
+
+/* What it takes of a card in VIEW_PLANNED. */
+struct booking grant_plan(const struct grant *grant, const char *uuid);
+
+/* The grants that stand or fall with it: itself, and its gang. Free it with vec_done. */
+struct pointers grant_unit(const struct cluster *cluster, const struct grant *grant);
+bool grant_unit_is_committed(const struct cluster *cluster, const struct grant *grant);
+
+bool grant_has_pod(const struct cluster *cluster, const struct grant *grant,
+                   bool (*test)(const struct grant *grant, const struct pod *pod));
+bool grant_has_terminating_pod(const struct cluster *cluster, const struct grant *grant);

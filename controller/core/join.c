@@ -1,0 +1,89 @@
+#include "controller/core/join.h"
+
+#include "controller/core/admit.h"
+#include "controller/core/books.h"
+#include "controller/core/nodefit.h"
+
+bool refuses_privileged(const struct cluster *cluster, const struct pod *pod,
+                        const struct grant *grant, struct plan *plan)
+{
+    vec_foreach(container, &pod->gpu_containers) {
+        if (!container->privileged)
+            continue;
+        if (claim_spec_mode(&cluster_claim_for(cluster, pod, container)->spec) == MODE_VIRTUAL ||
+            (grant && grant->parts.items->mode == MODE_VIRTUAL)) {
+            plan_wait(plan, REASON_INVALID_SPEC,
+                      "container %s is privileged, so it cannot be held to a Virtual claim",
+                      container->name);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A claim with no class of its own has the priority of the highest of its pods. */
+static void adopt_priority(const struct claim *claim, const struct pod *pod, struct plan *plan)
+{
+    struct assignment *part = plan->parts.items;
+
+    if (claim->spec.priority_class || (part->holders.count && part->own_priority >= pod->priority))
+        return;
+    part->own_priority = pod->priority;
+    part->priority = rank_capped(plan->replaces->tenant, plan->host->pool, pod->priority);
+}
+
+static void join_in_place(const struct cluster *cluster, const struct claim *claim,
+                          const struct pod *pod, struct grant *grant, int64_t now_ms,
+                          struct plan *plan)
+{
+    auto_cleanup(nodefit_done) struct nodefit nodefit;
+    nodefit_init(&nodefit, cluster, pod, now_ms);
+
+    enum node_fit fit = nodefit_check(&nodefit, grant->host, VIEW_NOW);
+    if (fit == NODE_FITS) {
+        *plan =
+            (struct plan){.host = grant->host, .parts = grant_copy_parts(grant), .replaces = grant};
+        adopt_priority(claim, pod, plan);
+        return;
+    }
+    plan_wait(plan, node_fit_lasts(fit) ? REASON_NO_MATCHING_NODE : REASON_WAITING_FOR_CAPACITY,
+              "GPUClaim %s is in use on %s, a node that %s", claim->meta.name, grant->host->name,
+              node_fit_text(fit));
+    plan->wait.on_pods = true;
+}
+
+static void move(struct cluster *cluster, const struct claim *claim, const struct pod *pod,
+                 struct grant *grant, int64_t now_ms, struct decision *decision)
+{
+    auto_cleanup(request_done) struct request request = {0};
+    struct claimant claimant = claimant_of_claim(cluster, claim, pod);
+    struct need need = {claim, STAGE_ALWAYS};
+
+    request_add(&request, &(struct demand){.needs = {&need, 1}, .pod = pod, .replaces = grant},
+                &claimant);
+    admit_move(cluster, &request, now_ms, decision);
+    decision->wait.on_pods = true; /* for the node that it is on, at least */
+}
+
+void join(struct cluster *cluster, const struct pod *pod, int64_t now_ms, struct decision *decision)
+{
+    const struct claim *claim = cluster_claim_for(cluster, pod, pod->gpu_containers.items);
+    struct grant *grant = claim ? books_grant_of_claim(cluster, claim->meta.uid) : NULL;
+    auto_cleanup(plan_done) struct plan plan = {0};
+
+    if (!claim)
+        plan_wait(&plan, REASON_CLAIM_NOT_FOUND, "namespace %s has no standing GPUClaim named %s",
+                  pod->meta.namespace, strchr(pod->claim, '/') + 1);
+    else if (grant && grant->leaving)
+        plan_wait(&plan, REASON_PREEMPTED, "GPUClaim %s is being preempted", claim->meta.name);
+    else if (!refuses_privileged(cluster, pod, grant, &plan) && grant && !grant_is_reserved(grant))
+        join_in_place(cluster, claim, pod, grant, now_ms, &plan);
+
+    /* With no wait of its own, the pod shows that of its claim. */
+    if (plan.wait.on_pods && !grant_has_holders(grant))
+        move(cluster, claim, pod, grant, now_ms, decision);
+    else
+        decision_take(decision, &plan);
+    if (decision->plans.count)
+        plan_add_holder(decision->plans.items, pod);
+}

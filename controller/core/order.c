@@ -1,0 +1,91 @@
+#include "controller/core/order.h"
+
+#include "controller/core/cardfit.h"
+#include "controller/core/pools.h"
+
+struct usage order_capacity(const struct cluster *cluster)
+{
+    struct usage capacity = {0};
+    const struct host *host;
+
+    if (cluster->contracts)
+        map_foreach(host, cursor, &cluster->hosts)
+            for (size_t i = 0; host->pool && i < host->cards.count; i++)
+                usage_add(&capacity,
+                          (struct usage){gpu_usable_mib(host->cards.items[i].gpu),
+                                         host_compute_percent(host), 0},
+                          1);
+    return capacity;
+}
+
+/* A claim that may use several pools is ranked as in the oldest. */
+static const struct pool *home_pool(const struct cluster *cluster, const struct claim *claim)
+{
+    vec_foreach(pool, &cluster->pools)
+        if (claim && pool_serves(cluster, *pool, claim))
+            return *pool;
+    return NULL;
+}
+
+/* Judged on the first card that suits it: this settles the order, and preempts nobody. */
+static bool is_entitled(const struct cluster *cluster, const struct waiter *waiter,
+                        const struct claim *claim, const struct account *contract)
+{
+    int64_t cards = claim_spec_count(&claim->spec) * (waiter->gang ? waiter->gang_size : 1);
+    struct usage usage = contract->planned;
+    const struct host *host;
+
+    if (!contract->quota->guarantees || !usage_within(&usage, &contract->quota->guaranteed))
+        return false;
+    map_foreach(host, cursor, &cluster->hosts) {
+        for (size_t i = 0; host->pool && i < host->cards.count; i++) {
+            const struct gpu *gpu = host->cards.items[i].gpu;
+
+            if (card_suits(host, gpu, &claim->spec) != VERDICT_FITS)
+                continue;
+            struct booking want = card_want(gpu, &claim->spec);
+            usage_add(&usage, (struct usage){cards * want.memory_mib, cards * want.compute, 0}, 1);
+            return usage_within(&usage, &contract->quota->guaranteed);
+        }
+    }
+    return false;
+}
+
+struct standing order_standing(const struct cluster *cluster, const struct waiter *waiter,
+                               const struct usage *capacity)
+{
+    const struct tenant *tenant = map_get(&cluster->tenants, waiter->namespace);
+    const struct claim *claim = map_get(&cluster->claims, waiter->claim);
+    const struct pool *pool = home_pool(cluster, claim);
+    const struct account *contract = rank_contract(tenant, pool);
+
+    return (struct standing){
+        .waiter = waiter,
+        .entitled = claim && contract && is_entitled(cluster, waiter, claim, contract),
+        .priority = rank_capped(tenant, pool, waiter->priority),
+        .share = rank_share(tenant, pool, capacity),
+    };
+}
+
+int order_compare_in_namespace(const struct waiter *a, const struct waiter *b)
+{
+    if (a->restoring != b->restoring)
+        return a->restoring ? -1 : 1;
+    if (a->priority != b->priority)
+        return a->priority > b->priority ? -1 : 1;
+    return waiter_compare_age(a, b);
+}
+
+int order_compare(const struct standing *a, const struct standing *b)
+{
+    if (a->waiter->restoring != b->waiter->restoring ||
+        text_equal(a->waiter->namespace, b->waiter->namespace))
+        return order_compare_in_namespace(a->waiter, b->waiter);
+    if (a->entitled != b->entitled)
+        return a->entitled ? -1 : 1;
+    if (a->priority != b->priority)
+        return a->priority > b->priority ? -1 : 1;
+    if (a->share != b->share)
+        return a->share < b->share ? -1 : 1;
+    return waiter_compare_age(a->waiter, b->waiter);
+}

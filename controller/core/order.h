@@ -1,0 +1,24 @@
+/* The order of the queue. Within a namespace it is by priority, then age. Between namespaces, those
+ * within their guarantee go first; then it is by capped priority; then, if any quota gives a
+ * guarantee or a weight, by the least borrowed for that weight; then by age. */
+#pragma once
+
+#include "controller/core/queue.h"
+
+/* Where a waiter stands against other namespaces, as the books are now. */
+struct standing {
+    const struct waiter *waiter;
+    bool entitled;
+    int64_t priority;
+    double share;
+};
+
+/* What all pools have, for shares; all zeroes if no quota asks for them. */
+struct usage order_capacity(const struct cluster *cluster);
+
+struct standing order_standing(const struct cluster *cluster, const struct waiter *waiter,
+                               const struct usage *capacity);
+
+/* Negative if `a` goes first. */
+int order_compare(const struct standing *a, const struct standing *b);
+int order_compare_in_namespace(const struct waiter *a, const struct waiter *b);

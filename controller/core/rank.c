@@ -1,0 +1,186 @@
+#include "controller/core/rank.h"
+
+#include "controller/core/grant.h"
+#include "controller/core/quota.h"
+
+static const struct priority_class *default_class(const struct cluster *cluster)
+{
+    const struct priority_class *class, *lowest = NULL;
+
+    map_foreach(class, cursor, &cluster->priority_classes)
+        if (class->is_default && (!lowest || class->value < lowest->value))
+            lowest = class;
+    return lowest;
+}
+
+struct claimant claimant_of_claim(const struct cluster *cluster, const struct claim *claim,
+                                  const struct pod *pod)
+{
+    const char *named = claim->spec.priority_class;
+    const struct priority_class *class = map_get(&cluster->priority_classes, named);
+    struct claimant claimant = {
+        .namespace = claim->meta.namespace,
+        .gang = claim->spec.gang,
+        .gang_size = claim->spec.gang_size,
+        .priority = pod ? pod->priority : 0,
+        .preempts = !pod || !pod->never_preempts,
+        .missing_class = class ? NULL : named,
+    };
+
+    if (!named && !pod)
+        class = default_class(cluster);
+    if (class) {
+        claimant.priority = class->value;
+        claimant.preempts = !class->never_preempts;
+    }
+    return claimant;
+}
+
+struct claimant claimant_of_pod(const struct cluster *cluster, const struct pod *pod)
+{
+    struct claimant highest = {.namespace = pod->meta.namespace, .priority = INT32_MIN};
+
+    vec_foreach(container, &pod->gpu_containers) {
+        const struct claim *claim = cluster_claim_for(cluster, pod, container);
+
+        if (!claim)
+            continue;
+        struct claimant own = claimant_of_claim(cluster, claim, pod);
+        if (own.missing_class)
+            return own;
+        if (own.priority >= highest.priority)
+            highest = own;
+    }
+    return highest;
+}
+
+/* A quota that counts only some models sets nothing but its maximum. */
+static bool speaks_for(const struct quota *quota, const struct pool *pool)
+{
+    return !quota->models.count &&
+           (!quota->pool || (pool && text_equal(quota->pool, pool->meta.name)));
+}
+
+int64_t rank_capped(const struct tenant *tenant, const struct pool *pool, int64_t priority)
+{
+    int64_t cap = PRIORITY_UNCAPPED;
+
+    if (tenant)
+        vec_foreach(account, &tenant->accounts)
+            if (account->quota->max_priority < cap && speaks_for(account->quota, pool))
+                cap = account->quota->max_priority;
+    if (cap == PRIORITY_UNCAPPED && pool)
+        cap = pool->max_priority;
+    return priority < cap ? priority : cap;
+}
+
+struct account *rank_contract(const struct tenant *tenant, const struct pool *pool)
+{
+    if (tenant)
+        vec_foreach(account, &tenant->accounts)
+            if ((account->quota->guarantees || account->quota->weight) &&
+                speaks_for(account->quota, pool))
+                return account;
+    return NULL;
+}
+
+static struct usage beyond(const struct usage *use, const struct quota *quota)
+{
+    const struct usage *guaranteed = &quota->guaranteed;
+
+    if (!quota->guarantees)
+        return *use;
+    return (struct usage){
+        .memory_mib =
+            use->memory_mib > guaranteed->memory_mib ? use->memory_mib - guaranteed->memory_mib : 0,
+        .compute = use->compute > guaranteed->compute ? use->compute - guaranteed->compute : 0,
+    };
+}
+
+struct usage rank_borrowed(const struct account *account)
+{
+    return beyond(&account->used, account->quota);
+}
+
+double rank_share(const struct tenant *tenant, const struct pool *pool,
+                  const struct usage *capacity)
+{
+    const struct account *contract = rank_contract(tenant, pool);
+
+    if (!tenant || !capacity->memory_mib)
+        return 0;
+    struct usage borrowed =
+        contract ? beyond(&contract->planned, contract->quota) : tenant->planned;
+    double memory = (double)borrowed.memory_mib / (double)capacity->memory_mib;
+    double compute = (double)borrowed.compute / (double)capacity->compute;
+    double weight = contract && contract->quota->weight ? (double)contract->quota->weight : 1;
+    return (memory > compute ? memory : compute) / weight;
+}
+
+/* Within a namespace: by priority, then by age. */
+static int compare_grants(const void *a, const void *b)
+{
+    const struct assignment *left = (*(const struct grant *const *)a)->parts.items;
+    const struct assignment *right = (*(const struct grant *const *)b)->parts.items;
+
+    if (left->own_priority != right->own_priority)
+        return left->own_priority > right->own_priority ? -1 : 1;
+    if (left->bound_ms != right->bound_ms)
+        return left->bound_ms < right->bound_ms ? -1 : 1;
+    return strcmp(left->grant, right->grant);
+}
+
+static bool is_preempted(const struct grant *grant)
+{
+    return grant->parts.items->preemption.since_ms != 0;
+}
+
+static void find_first_borrowed(const struct tenant *tenant, struct account *contract)
+{
+    struct pointers order = {0};
+    struct usage sum = {0};
+
+    vec_foreach(grant, &tenant->grants)
+        if (!is_preempted(*grant))
+            *vec_add(&order) = *grant;
+    vec_sort(&order, compare_grants);
+
+    contract->first_borrowed = NULL;
+    for (size_t i = 0; i < order.count && !contract->first_borrowed; i++) {
+        const struct grant *grant = order.items[i];
+
+        usage_add(&sum, quota_usage(contract->quota, &grant->parts), 1);
+        if (!usage_within(&sum, &contract->quota->guaranteed))
+            contract->first_borrowed = grant;
+    }
+    contract->ranked = true;
+    vec_done(&order);
+}
+
+bool rank_is_protected(const struct grant *grant)
+{
+    struct account *contract = rank_contract(grant->tenant, grant->host->pool);
+
+    if (!contract || !contract->quota->guarantees)
+        return false;
+    if (!contract->ranked)
+        find_first_borrowed(grant->tenant, contract);
+    return !contract->first_borrowed || compare_grants(&grant, &contract->first_borrowed) < 0;
+}
+
+struct usage rank_headroom(const struct tenant *tenant, const struct account *contract,
+                           int64_t priority, const struct pointers *replaced)
+{
+    struct usage headroom = contract->quota->guaranteed;
+
+    vec_foreach(item, &tenant->grants) {
+        const struct grant *grant = *item;
+        bool counts = !is_preempted(grant) && grant->parts.items->own_priority >= priority;
+
+        vec_foreach(other, replaced)
+            counts &= *other != grant;
+        if (counts)
+            usage_add(&headroom, quota_usage(contract->quota, &grant->parts), -1);
+    }
+    return headroom;
+}

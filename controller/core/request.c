@@ -1,0 +1,65 @@
+#include "controller/core/request.h"
+
+void request_add(struct request *request, const struct demand *demand,
+                 const struct claimant *claimant)
+{
+    struct demand *member = vec_add(&request->members);
+
+    member->pod = demand->pod;
+    member->replaces = demand->replaces;
+    vec_foreach(need, &demand->needs)
+        *vec_add(&member->needs) = *need;
+
+    const char *missing_class = request->claimant.missing_class;
+    if (request->members.count == 1 || claimant->priority < request->claimant.priority)
+        request->claimant = *claimant;
+    request->claimant.preempts &= claimant->preempts;
+    request->claimant.missing_class = missing_class ? missing_class : claimant->missing_class;
+}
+
+bool request_replaces(const struct request *request, const struct grant *grant)
+{
+    vec_foreach(member, &request->members)
+        if (member->replaces == grant)
+            return true;
+    return false;
+}
+
+static void note_cards(struct request *request, const struct assignments *parts)
+{
+    vec_foreach(part, parts)
+        vec_foreach(allocation, &part->allocations)
+            changes_mark(&request->gang_cards, allocation->gpu);
+}
+
+void request_begin(struct request *request, const struct cluster *cluster)
+{
+    if (!request->claimant.gang)
+        return;
+
+    auto_free char *key = xasprintf("%s/%s", request->claimant.namespace, request->claimant.gang);
+    const struct pointers *gang = multimap_get(&cluster->grants_by_gang, key);
+    map_done(&request->gang_cards, NULL);
+    vec_foreach(item, gang) {
+        const struct grant *grant = *item;
+
+        if (!grant->leaving && !request_replaces(request, grant))
+            note_cards(request, &grant->parts);
+    }
+    vec_foreach(member, &request->members)
+        member->gang_cards = &request->gang_cards;
+}
+
+void request_note(struct request *request, const struct plan *plan)
+{
+    if (request->claimant.gang)
+        note_cards(request, &plan->parts);
+}
+
+void request_done(struct request *request)
+{
+    vec_foreach(member, &request->members)
+        vec_done(&member->needs);
+    vec_done(&request->members);
+    map_done(&request->gang_cards, NULL);
+}

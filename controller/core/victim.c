@@ -1,0 +1,143 @@
+#include "controller/core/victim.h"
+
+#include "controller/core/grant.h"
+
+/* A victim with no grant stands for one that may not be preempted. */
+static const struct victim spared;
+
+void cost_add(struct cost *sum, const struct cost *other)
+{
+    sum->guarded += other->guarded;
+    if (other->top_priority > sum->top_priority)
+        sum->top_priority = other->top_priority;
+    sum->count += other->count;
+    sum->priority_sum += other->priority_sum;
+    sum->harmless += other->harmless;
+    sum->lost_ms += other->lost_ms;
+}
+
+int cost_compare(const struct cost *a, const struct cost *b)
+{
+    const int64_t left[] = {a->guarded,      a->top_priority, a->count,
+                            a->priority_sum, a->harmless,     a->lost_ms};
+    const int64_t right[] = {b->guarded,      b->top_priority, b->count,
+                             b->priority_sum, b->harmless,     b->lost_ms};
+
+    for (size_t i = 0; i < ARRAY_SIZE(left); i++)
+        if (left[i] != right[i])
+            return left[i] < right[i] ? -1 : 1;
+    return 0;
+}
+
+void judge_init(struct judge *judge, const struct cluster *cluster, const struct request *request,
+                int64_t now_ms)
+{
+    *judge = (struct judge){
+        .cluster = cluster,
+        .request = request,
+        .tenant = map_get(&cluster->tenants, request->claimant.namespace),
+        .now_ms = now_ms,
+    };
+}
+
+void judge_done(struct judge *judge)
+{
+    map_done(&judge->gangs, free);
+}
+
+static bool is_guarded(const struct grant *grant, const struct pod *pod)
+{
+    vec_foreach(item, &grant->tenant->budgets) {
+        const struct budget *budget = *item;
+
+        if (budget->exhausted && !pod->meta.deleting &&
+            selector_matches(&budget->pods, &pod->labels))
+            return true;
+    }
+    return false;
+}
+
+static bool is_old_enough(struct judge *judge, const struct grant *grant)
+{
+    const struct pool *pool = grant->host->pool;
+    int64_t ripe_ms = grant->parts.items->bound_ms + (pool ? pool->min_runtime_ms : 0);
+
+    if (!pool || !pool->min_runtime_ms || judge->now_ms >= ripe_ms)
+        return true;
+    if (!judge->retry_ms || ripe_ms < judge->retry_ms)
+        judge->retry_ms = ripe_ms;
+    return false;
+}
+
+static struct cost cost_of(const struct judge *judge, const struct grant *grant, int64_t priority)
+{
+    const struct assignment *first = grant->parts.items;
+
+    if (first->state != ASSIGNMENT_BOUND || grant->ending)
+        return (struct cost){.top_priority = INT64_MIN, .harmless = 1};
+    return (struct cost){
+        .guarded = grant->tenant->budgets.count && grant_has_pod(judge->cluster, grant, is_guarded),
+        .top_priority = priority,
+        .count = 1,
+        .priority_sum = priority,
+        .lost_ms = judge->now_ms - first->bound_ms,
+    };
+}
+
+static struct victim judge_grant(struct judge *judge, struct grant *grant)
+{
+    const struct claimant *claimant = &judge->request->claimant;
+    const struct pool *pool = grant->host->pool;
+    int64_t own_priority = grant->parts.items->own_priority;
+    int64_t priority = rank_capped(grant->tenant, pool, own_priority);
+    bool neighbour = grant->tenant != judge->tenant;
+    bool outranked = neighbour ? priority < rank_capped(judge->tenant, pool, claimant->priority)
+                               : own_priority < claimant->priority;
+
+    if (!outranked && !(neighbour && judge->may_reclaim))
+        return spared;
+    if (neighbour ? rank_is_protected(grant)
+                  : (claimant->gang && text_equal(claimant->gang, grant->parts.items->gang)) ||
+                        request_replaces(judge->request, grant))
+        return spared;
+    /* To pass one that only waits is no preemption. */
+    if (!grant_is_reserved(grant) && (!claimant->preempts || !is_old_enough(judge, grant)))
+        return spared;
+    return (struct victim){grant, cost_of(judge, grant, priority), !outranked};
+}
+
+static struct victim judge_gang(struct judge *judge, struct grant *grant)
+{
+    struct victim *verdict = map_get(&judge->gangs, grant->gang);
+
+    if (!verdict) {
+        struct pointers unit = grant_unit(judge->cluster, grant);
+
+        verdict = xnew(struct victim);
+        *verdict = (struct victim){grant, COST_NOTHING, false};
+        for (size_t i = 0; i < unit.count && verdict->grant; i++) {
+            struct victim member = judge_grant(judge, unit.items[i]);
+
+            verdict->grant = member.grant;
+            verdict->by_reclaim |= member.by_reclaim;
+            cost_add(&verdict->cost, &member.cost);
+        }
+        map_put(&judge->gangs, grant->gang, verdict);
+        vec_done(&unit);
+    }
+    return verdict->grant ? (struct victim){grant, verdict->cost, verdict->by_reclaim} : spared;
+}
+
+void judge_list(struct judge *judge, const struct pointers *grants, struct victims *list)
+{
+    list->count = 0;
+    vec_foreach(item, grants) {
+        struct grant *grant = *item;
+
+        if (grant->leaving)
+            continue;
+        struct victim victim = grant->gang ? judge_gang(judge, grant) : judge_grant(judge, grant);
+        if (victim.grant)
+            *vec_add(list) = victim;
+    }
+}
