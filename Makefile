@@ -14,6 +14,7 @@ all: ## Build every program into build/bin and every library into build/lib
 
 include mk/modules.mk
 include mk/compile.mk
+include mk/bench-core.mk
 -include cuda/module.mk
 -include mk/workflow.mk
 

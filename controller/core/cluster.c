@@ -192,7 +192,11 @@ const struct pod *cluster_pod(const struct cluster *cluster, const char *namespa
 const struct claim *cluster_claim_of(const struct cluster *cluster,
                                      const struct assignment *assignment)
 {
-    return find(&cluster->claims, assignment->namespace, assignment->claim, assignment->claim_uid);
+    const struct claim *claim =
+        find(&cluster->claims, assignment->namespace, assignment->claim, assignment->claim_uid);
+
+    /* One that has lost its owner, or gained one, is not the claim that was granted. */
+    return claim && text_equal(claim->container, assignment->container) ? claim : NULL;
 }
 
 const struct pod *cluster_owner_of(const struct cluster *cluster, const struct claim *claim)
@@ -208,7 +212,12 @@ const struct claim *cluster_claim_for(const struct cluster *cluster, const struc
 
     if (!claim || claim->meta.deleting)
         return NULL;
-    return text_equal(claim->pod_uid, pod->claim ? "" : pod->meta.uid) ? claim : NULL;
+    if (pod->claim)
+        return claim->container ? NULL : claim;
+    bool is_its_own = text_equal(claim->pod_uid, pod->meta.uid) &&
+                      text_equal(claim->pod_name, pod->meta.name) &&
+                      text_equal(claim->container, container->name);
+    return is_its_own ? claim : NULL;
 }
 
 const struct handle *cluster_handle_of(const struct cluster *cluster, const struct pod *pod)

@@ -97,7 +97,8 @@ struct history {
     struct VEC(struct refusal) refusals;
 
     /* The caller's notes. */
-    char *write_error;  /* why the last write for the pod failed, or NULL */
+    char *write_error; /* why the last write for the pod failed, or NULL */
+    int64_t announced_ms;
     uint64_t announced; /* the digest of its last Event */
 };
 

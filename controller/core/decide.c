@@ -12,7 +12,8 @@ bool claim_is_waiting(const struct cluster *cluster, const struct claim *claim)
 {
     const struct grant *grant = books_grant_of_claim(cluster, claim->meta.uid);
 
-    if (claim->meta.deleting || (grant && grant->leaving))
+    if (claim->meta.deleting ||
+        (grant && grant_part(grant, claim->meta.uid)->state == ASSIGNMENT_RELEASING))
         return false;
     if (grant && !grant_is_reserved(grant))
         return resize_is_due(grant, claim);

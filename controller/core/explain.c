@@ -16,7 +16,7 @@ static const enum reason ladder[] = {
 struct census {
     int64_t cards;
     int64_t by_verdict[VERDICT_COUNT], by_node[NODE_FIT_COUNT], over_quota;
-    int64_t gap_mib, gap_compute;
+    int64_t largest_mib, gap_mib, gap_compute;
     size_t rung; /* of the ladder */
     struct excess excess;
     bool on_pods;
@@ -78,11 +78,13 @@ static void count_host(struct census *census, struct trial *trial, const struct 
     vec_foreach(card, &host->cards) {
         enum verdict verdict = trial_suits(trial, host, card->gpu, spec);
 
-        if (verdict == VERDICT_FITS && !node_fit_lasts(fit))
+        if (verdict == VERDICT_FITS && rung > 1)
             verdict = judge_room(census, trial, host, card, spec);
         if (verdict == VERDICT_OTHER_POOL)
             continue;
         census->cards++;
+        if (verdict == VERDICT_TOO_SMALL)
+            census->largest_mib = larger(census->largest_mib, gpu_usable_mib(card->gpu));
         if (verdict == VERDICT_FITS && fit != NODE_FITS)
             census->by_node[fit]++;
         else if (verdict == VERDICT_FITS && rung > 0 && ladder[rung] != REASON_WAITING_FOR_CAPACITY)
@@ -123,6 +125,8 @@ static void list_census(const struct census *census, const struct demand *demand
         if (!begin_item(list, census->by_verdict[verdict]))
             continue;
         buffer_printf(list, "%s", texts[verdict]);
+        if (verdict == VERDICT_TOO_SMALL)
+            buffer_printf(list, " (largest %" PRId64 " MiB)", census->largest_mib);
         if (verdict == VERDICT_NO_MEMORY)
             buffer_printf(list, " (largest gap %" PRId64 " MiB)", census->gap_mib);
         if (verdict == VERDICT_NO_COMPUTE)
@@ -134,9 +138,9 @@ static void list_census(const struct census *census, const struct demand *demand
     if (begin_item(list, census->over_quota))
         buffer_printf(list, "beyond a quota");
     if (begin_item(list, census->by_verdict[VERDICT_FITS]))
-        buffer_printf(list, "usable, but no node has %s",
+        buffer_printf(list, "usable, but on nodes without %s",
                       demand->needs.count > 1 ? "room for all of the pod's containers"
-                                              : "enough of one model");
+                                              : "enough such GPUs of one model");
 }
 
 void describe_spec(const struct claim_spec *spec, struct buffer *text)
@@ -162,16 +166,15 @@ static bool explain_pool(const struct cluster *cluster, const struct claim *clai
                          struct plan *plan)
 {
     const char *wanted = claim->spec.pool, *namespace = claim->meta.namespace;
-    bool exists = false;
 
-    vec_foreach(pool, &cluster->pools) {
+    vec_foreach(pool, &cluster->pools)
         if (pool_serves(cluster, *pool, claim))
             return false;
-        exists |= text_equal(wanted, ((const struct pool *)*pool)->meta.name);
-    }
-    if (!wanted)
+    if (!cluster->pools.count)
+        plan_wait(plan, REASON_POOL_NOT_FOUND, "the cluster has no GPUPool");
+    else if (!wanted)
         plan_wait(plan, REASON_POOL_NOT_FOUND, "no GPUPool admits namespace %s", namespace);
-    else if (exists)
+    else if (pools_find(cluster, wanted))
         plan_wait(plan, REASON_POOL_NOT_FOUND, "GPUPool %s does not admit namespace %s", wanted,
                   namespace);
     else

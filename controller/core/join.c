@@ -2,7 +2,9 @@
 
 #include "controller/core/admit.h"
 #include "controller/core/books.h"
+#include "controller/core/cardfit.h"
 #include "controller/core/nodefit.h"
+#include "controller/core/restore.h"
 
 bool refuses_privileged(const struct cluster *cluster, const struct pod *pod,
                         const struct grant *grant, struct plan *plan)
@@ -32,6 +34,17 @@ static void adopt_priority(const struct claim *claim, const struct pod *pod, str
     part->priority = rank_capped(plan->replaces->tenant, plan->host->pool, pod->priority);
 }
 
+static bool cards_are_healthy(const struct grant *grant)
+{
+    vec_foreach(allocation, &grant->parts.items->allocations) {
+        const struct card *card = host_card(grant->host, allocation->gpu);
+
+        if (!card || !card_is_healthy(grant->host, card->gpu))
+            return false;
+    }
+    return true;
+}
+
 static void join_in_place(const struct cluster *cluster, const struct claim *claim,
                           const struct pod *pod, struct grant *grant, int64_t now_ms,
                           struct plan *plan)
@@ -40,7 +53,7 @@ static void join_in_place(const struct cluster *cluster, const struct claim *cla
     nodefit_init(&nodefit, cluster, pod, now_ms);
 
     enum node_fit fit = nodefit_check(&nodefit, grant->host, VIEW_NOW);
-    if (fit == NODE_FITS) {
+    if (fit == NODE_FITS && cards_are_healthy(grant)) {
         *plan =
             (struct plan){.host = grant->host, .parts = grant_copy_parts(grant), .replaces = grant};
         adopt_priority(claim, pod, plan);
@@ -48,7 +61,7 @@ static void join_in_place(const struct cluster *cluster, const struct claim *cla
     }
     plan_wait(plan, node_fit_lasts(fit) ? REASON_NO_MATCHING_NODE : REASON_WAITING_FOR_CAPACITY,
               "GPUClaim %s is in use on %s, a node that %s", claim->meta.name, grant->host->name,
-              node_fit_text(fit));
+              fit == NODE_FITS ? "reports its GPU as unhealthy" : node_fit_text(fit));
     plan->wait.on_pods = true;
 }
 
@@ -76,6 +89,11 @@ void join(struct cluster *cluster, const struct pod *pod, int64_t now_ms, struct
                   pod->meta.namespace, strchr(pod->claim, '/') + 1);
     else if (grant && grant->leaving)
         plan_wait(&plan, REASON_PREEMPTED, "GPUClaim %s is being preempted", claim->meta.name);
+    else if (grant ? grant->parts.items->state == ASSIGNMENT_RELEASING ||
+                         grant->parts.items->container
+                   : restore_needs_claim(cluster, claim))
+        plan_wait(&plan, REASON_WAITING_FOR_PODS, "GPUClaim %s is held by other pods",
+                  claim->meta.name);
     else if (!refuses_privileged(cluster, pod, grant, &plan) && grant && !grant_is_reserved(grant))
         join_in_place(cluster, claim, pod, grant, now_ms, &plan);
 

@@ -70,7 +70,8 @@ void observe_claim(struct cluster *cluster, const struct claim *old, const struc
 
     /* Most changes are our own writes of the status, which decide nothing. */
     if (old && new && old->meta.generation == new->meta.generation &&
-        old->meta.deleting == new->meta.deleting &&text_equal(old->pod_uid, new->pod_uid)) {
+        old->meta.deleting == new->meta.deleting &&text_equal(old->pod_uid, new->pod_uid) &&
+        text_equal(old->pod_name, new->pod_name) && text_equal(old->container, new->container)) {
         changes_mark(&cluster->unwritten.claims, claim->meta.key);
         return;
     }
@@ -78,6 +79,8 @@ void observe_claim(struct cluster *cluster, const struct claim *old, const struc
         map_remove(&cluster->preempted, claim->meta.uid);
     cluster_touch_claim(cluster, claim->meta.key);
     touch_users(cluster, claim);
+    if (old && new)
+        touch_users(cluster, old);
 }
 
 void observe_handle(struct cluster *cluster, const struct handle *old, const struct handle *new)
@@ -222,7 +225,8 @@ void observe_namespace(struct cluster *cluster, const struct namespace_info *old
 {
     store(&cluster->namespaces, old, new);
     if (new && (!old || !labels_equal(&old->labels, &new->labels)))
-        cluster->rules_epoch++;
+        vec_foreach(pool, &cluster->pools)
+            cluster->rules_epoch += ((const struct pool *)*pool)->namespaces.count > 0;
 }
 
 void observe_volume(struct cluster *cluster, const struct volume *old, const struct volume *new)

@@ -4,13 +4,14 @@
 
 /* Lower is better, field by field. */
 struct rank {
-    int64_t not_nominated, cards, empty_cards;
+    int64_t unwritable, not_nominated, cards, empty_cards;
 };
 
 static struct rank rank_host(const struct trial *trial, const struct host *host)
 {
     const struct pod *pod = trial->demand->pod;
     struct rank rank = {
+        .unwritable = host->write_error != NULL,
         .not_nominated = !pod || !text_equal(pod->nominated_node, host->name),
         .cards = trial->score,
     };
@@ -24,6 +25,8 @@ static struct rank rank_host(const struct trial *trial, const struct host *host)
 
 static bool ranks_before(const struct rank *a, const struct rank *b)
 {
+    if (a->unwritable != b->unwritable)
+        return a->unwritable < b->unwritable;
     if (a->not_nominated != b->not_nominated)
         return a->not_nominated < b->not_nominated;
     return a->cards != b->cards ? a->cards < b->cards : a->empty_cards < b->empty_cards;

@@ -38,7 +38,7 @@ static const struct placement {
     {"and slices shun it", .earlier = "{" ON_A0 "}", HALF_OF_A0, "1 is taken whole"},
     {"cards are distinct", .spec = "{count: 2, limits: {memory: 1Mi}}", "b-0 b-1"},
     {"and on one node", .spec = "{count: 3}",
-     "NoMatchingGPU: needs 3 whole GPUs; of 4 GPUs 4 are usable, but no node has enough"},
+     "NoMatchingGPU: needs 3 whole GPUs; of 4 GPUs 4 are usable, but on nodes without enough"},
     {"no card is large enough", .spec = "{limits: {memory: 81Gi}}",
      "NoMatchingGPU: needs 1 x 82944 MiB; of 4 GPUs 4 are too small"},
     {"models match as patterns", .spec = "{selector: {models: ['m8*']}}", "a-0"},
@@ -165,6 +165,21 @@ TEST(init_containers_count_as_a_peak_and_sidecars_add_up)
     }
 }
 
+TEST(an_init_container_takes_the_room_of_its_main_one)
+{
+    auto_world struct world *world = world_new();
+
+    world_add_node(world, "a", 2, 16);
+    world_claim(world, "other", "{limits: {memory: 12Gi}}");
+    world_pod(world, "p", "{}",
+              "initContainers: [{name: init, resources: {claims: [{name: gpupool}]}}]");
+    world_edit(world, "Pod", "p",
+               "metadata: {annotations: {gpupool.io/requests: '{\"init\": {\"limits\": "
+               "{\"memory\": \"4Gi\"}}, "
+               "\"main\": {\"limits\": {\"memory\": \"10Gi\"}}}'}}");
+    assert_string_equal(world_outcome_of_pod(world, "p"), "a-1 a-1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +188,7 @@ int main(void)
         cmocka_unit_test(a_sick_card_takes_work_again_when_it_recovers),
         cmocka_unit_test(nodes_of_another_plugin_are_left_out_until_it_goes),
         cmocka_unit_test(init_containers_count_as_a_peak_and_sidecars_add_up),
+        cmocka_unit_test(an_init_container_takes_the_room_of_its_main_one),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

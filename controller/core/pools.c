@@ -35,6 +35,14 @@ void pools_assign(struct cluster *cluster, struct host *host)
     host->pool = host_rival(host) ? NULL : pools_first_match(cluster, host);
 }
 
+const struct pool *pools_find(const struct cluster *cluster, const char *name)
+{
+    vec_foreach(pool, &cluster->pools)
+        if (text_equal(name, ((const struct pool *)*pool)->meta.name))
+            return *pool;
+    return NULL;
+}
+
 bool pool_admits(const struct cluster *cluster, const struct pool *pool, const char *namespace)
 {
     return !pool->namespaces.count ||

@@ -12,6 +12,8 @@ const char *host_rival(const struct host *host);
 /* Sets host->pool. */
 void pools_assign(struct cluster *cluster, struct host *host);
 
+const struct pool *pools_find(const struct cluster *cluster, const char *name); /* or NULL */
+
 bool pool_admits(const struct cluster *cluster, const struct pool *pool, const char *namespace);
 
 /* Whether a claim could use the pool, by its name and its namespaces. */

@@ -93,14 +93,14 @@ static void update_estimates(struct search *search)
     }
 }
 
-/* Takes further victims until the member fits: for its other containers, its pod, or a quota. */
-static bool take_until_it_fits(struct search *search, const struct host *host)
+/* Takes further victims until the member fits: first for its other containers or a quota, which
+ * settles its cards, and then for its pod. */
+static bool take_until_it_fits(struct search *search, struct host *host, struct plan *plan)
 {
     struct trial *trial = &search->trial;
     bool may_reclaim = may_reclaim_on(search, host, host->cards.items->gpu);
 
-    while (!trial_run(trial, host, LEVEL_ROOM) ||
-           nodefit_check(&search->nodefit, host, VIEW_PLANNED) != NODE_FITS) {
+    while (!trial_run(trial, host, LEVEL_ROOM)) {
         const struct quota *quota = trial->excess.quota;
 
         if (quota ? !hunt_take_under(&search->hunt, quota)
@@ -109,6 +109,10 @@ static bool take_until_it_fits(struct search *search, const struct host *host)
             return false;
         }
     }
+    while (nodefit_check(&search->nodefit, host, VIEW_PLANNED) != NODE_FITS)
+        if (!hunt_take_on(&search->hunt, host, may_reclaim))
+            return false;
+    place_from_trial(trial, host, plan);
     return true;
 }
 
@@ -122,11 +126,10 @@ static bool try_host(struct search *search, struct host *host, struct plan *plan
         !trial_run(&search->trial, host, LEVEL_QUOTA_ALONE) || !estimate(search, host))
         return false;
     hunt_take_chosen(hunt);
-    if (!take_until_it_fits(search, host)) {
+    if (!take_until_it_fits(search, host, plan)) {
         hunt_undo_to(hunt, mark);
         return false;
     }
-    place_from_trial(&search->trial, host, plan);
     hunt_arrive(hunt, plan, ASSIGNMENT_RESERVED, search->trial.demand->pod);
     *cost = hunt_spare_needless(hunt, mark);
     return true;

@@ -145,9 +145,9 @@ static void enter(struct cluster *cluster, struct plan *plan)
 }
 
 static void decide_behind_holds(struct cluster *cluster, const struct turns *turns,
-                                const struct waiter *waiter, const struct pointers *party,
-                                struct decision *decision)
+                                const struct pointers *party, struct decision *decision)
 {
+    const struct waiter *waiter = party->items[0]; /* a gang stands where its oldest does */
     auto_whatif struct whatif holds = {.cluster = cluster};
     bool may_hold = !hold_is_ahead(cluster, waiter, &turns->capacity);
 
@@ -161,7 +161,7 @@ static bool serve(struct cluster *cluster, const struct turns *turns, struct wai
     struct pointers party = decide_party(cluster, waiter);
     auto_cleanup(decision_done) struct decision decision = {0};
 
-    decide_behind_holds(cluster, turns, waiter, &party, &decision);
+    decide_behind_holds(cluster, turns, &party, &decision);
     vec_foreach(item, &party) {
         struct waiter *member = *item;
         const struct pod *pod = member->is_pod ? map_get(&cluster->pods, member->key) : NULL;

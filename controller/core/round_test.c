@@ -34,9 +34,10 @@ TEST(the_oldest_is_served_first_and_a_misfit_blocks_nobody)
     auto_world struct world *world = one_card();
 
     world_claim(world, "holder", GIB(10));
+    world_claim(world, "misfit", GIB(17));
+    world_claim(world, "small", GIB(1));
     world_claim(world, "z-older", GIB(9));
     world_pod(world, "newer", GIB(9), "");
-    world_claim(world, "small", GIB(1));
     assert_string_equal(world_outcome_of_claim(world, "small"), "a-0");
     world_delete(world, "GPUClaim", "holder");
     assert_string_equal(world_outcome_of_claim(world, "z-older"), "a-0");
@@ -50,9 +51,11 @@ TEST(the_figures_of_a_wait_follow_the_pool)
     world_claim(world, "holder", GIB(10));
     world_claim(world, "waiter", GIB(9));
     world_settle(world);
-    world_claim(world, "filler", GIB(5));
+    world_put(world, "PriorityClass", "high", "value: 1, preemptionPolicy: Never");
     world_settle(world);
-    world->now_ms = round_run(&world->cluster, world->now_ms);
+    world_claim(world, "filler", "{limits: {memory: 5Gi}, priorityClassName: high}");
+    world_settle(world);
+    world->now_ms += 5000;
     assert_contains(world_outcome_of_claim(world, "waiter"), "largest gap 1024 MiB");
     assert_int_equal(round_run(&world->cluster, world->now_ms), 0);
 }
@@ -206,6 +209,11 @@ TEST(a_lost_ledger_is_restored_before_anyone_else_is_served)
     world_claim(world, "older", "{}");
     world_put(world, "GPUQuota", "q", "spec: {max: {memory: 1Gi}}");
 
+    world_add_node(world, "b", 1, 12);
+    world_edit(world, "Node", "b", "spec: {taints: [{key: k, effect: NoSchedule}]}");
+    world_pod(world, "elsewhere", "c",
+              "nodeSelector: {host: b}, tolerations: [{operator: Exists}]");
+
     world_delete(world, "GPUNode", "a");
     world_restart(world);
     world_settle(world);
@@ -283,6 +291,68 @@ TEST(a_surge_pod_is_told_of_max_surge)
     assert_contains(world_outcome_of_pod(world, "new"), "maxSurge: 0");
 }
 
+TEST(an_inline_claim_that_loses_its_owner_is_no_longer_its_pods)
+{
+    auto_world struct world *world = one_card();
+
+    world->evictions_refused = true;
+    world_pod(world, "runs", GIB(10), "");
+    world_pod(world, "waits", GIB(10), "");
+    world_settle(world);
+    auto_free char *claim = xstrdup(world_find_pod(world, "runs")->gpu_containers.items->claim);
+    world_edit(world, "GPUClaim", claim, "metadata: {ownerReferences: []}");
+    world_pod(world, "intruder", strchr(claim, '/') + 1, "");
+    assert_contains(world_outcome_of_pod(world, "intruder"), "is held by other pods");
+
+    world_edit(world, "GPUClaim", world_find_pod(world, "waits")->gpu_containers.items->claim,
+               "metadata: {ownerReferences: []}");
+    world_delete(world, "Pod", "runs");
+    round_run(&world->cluster, world->now_ms);
+    assert_int_equal(pod_next_step(&world->cluster, world_find_pod(world, "waits"), 0).kind,
+                     STEP_CREATE_CLAIM);
+}
+
+TEST(an_idle_claim_leaves_a_sick_card_for_its_first_pod)
+{
+    auto_world struct world *world = one_card();
+
+    world_claim(world, "c", GIB(1));
+    world_settle(world);
+    world_edit(world, "GPUNode", "a",
+               "status: {gpus: [{uuid: a-0, memoryMiB: 16384, problem: lost}, {uuid: a-1, "
+               "memoryMiB: 16384}]}");
+    world_pod(world, "p", "c", "");
+    assert_string_equal(world_outcome_of_pod(world, "p"), "a-1");
+}
+
+TEST(a_node_whose_ledger_cannot_be_written_is_chosen_last)
+{
+    auto_world struct world *world = one_card();
+
+    world_add_node(world, "b", 1, 80);
+    world->writes_fail = true;
+    world_claim(world, "first", GIB(1));
+    world_settle(world);
+    world_claim(world, "second", GIB(1));
+    assert_string_equal(world_outcome_of_claim(world, "second"), "b-0");
+}
+
+TEST(a_pod_with_very_many_resources_costs_little_and_leaves_nothing)
+{
+    auto_world struct world *world = one_card();
+    auto_buffer struct buffer names = {0};
+
+    for (int i = 0; i < 2000; i++)
+        buffer_printf(&names, "example.com/r%d: '1',", i);
+    world_put(world, "Pod", "p",
+              "spec: {nodeName: a, containers: [{resources: {requests: {%s cpu: '2'}}}]}",
+              names.data);
+    assert_in_range(host(world, "a")->requested.count, 1, RESOURCES_MAX_NAMES + 2);
+    assert_int_equal(resources_get(&host(world, "a")->requested, "cpu"), 2000);
+    world_delete(world, "Pod", "p");
+    assert_int_equal(host(world, "a")->requested.count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -302,6 +372,10 @@ int main(void)
         cmocka_unit_test(a_growth_waits_at_its_old_size_and_a_change_of_mode_for_the_last_pod),
         cmocka_unit_test(a_privileged_container_never_gets_a_slice),
         cmocka_unit_test(a_surge_pod_is_told_of_max_surge),
+        cmocka_unit_test(an_inline_claim_that_loses_its_owner_is_no_longer_its_pods),
+        cmocka_unit_test(an_idle_claim_leaves_a_sick_card_for_its_first_pod),
+        cmocka_unit_test(a_node_whose_ledger_cannot_be_written_is_chosen_last),
+        cmocka_unit_test(a_pod_with_very_many_resources_costs_little_and_leaves_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

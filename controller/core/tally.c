@@ -81,13 +81,14 @@ int64_t tally_pending_in_pool(const struct cluster *cluster, const struct pool *
 
 int64_t tally_pending_in_quota(const struct cluster *cluster, const struct quota *quota)
 {
+    const struct pool *pool = pools_find(cluster, quota->pool);
     struct pointers pending = pending_claims(cluster);
     int64_t count = 0;
 
     vec_foreach(item, &pending) {
         const struct claim *claim = *item;
         count += text_equal(claim->meta.namespace, quota->meta.namespace) &&
-                 (!quota->pool || !claim->spec.pool || text_equal(quota->pool, claim->spec.pool));
+                 (!quota->pool || (pool && pool_serves(cluster, pool, claim)));
     }
     vec_done(&pending);
     return count;

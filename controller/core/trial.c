@@ -125,17 +125,24 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
             continue;
 
         struct portion portion = claim_spec_resolve(spec, gpu_usable_mib(gpu));
+        part->allocations.count = 0;
+        int64_t earlier_mib =
+            trial->parts.count > 1 ? ledger_booking(&trial->parts, gpu->uuid).memory_mib : 0;
         part->allocations.items[0] = allocation_on(gpu, portion);
         part->allocations.count = 1;
         struct booking own = ledger_booking(&trial->parts, gpu->uuid);
         struct booking total =
             card_booked_without(host, card, trial->demand->replaces, trial->view);
         booking_add(&total, &own, 1);
-        if (card_carries(host, gpu, level == LEVEL_ROOM ? &total : &own, part->mode) ==
+        if (card_carries(host, gpu, level == LEVEL_ROOM ? &total : &own, part->mode) !=
             VERDICT_FITS)
-            *vec_add(&trial->candidates) = (struct candidate){
-                gpu, portion,
-                score_card(trial, host, gpu, level >= LEVEL_HEALTH ? &total : &own, level)};
+            continue;
+
+        /* Nothing beats the room of the pod's own init containers, which costs nothing more. */
+        bool shares_peak = own.memory_mib < earlier_mib + portion.memory_limit_mib;
+        int64_t score = score_card(trial, host, gpu, level >= LEVEL_HEALTH ? &total : &own, level);
+        *vec_add(&trial->candidates) =
+            (struct candidate){gpu, portion, shares_peak && score > 0 ? 0 : score};
     }
     vec_sort(&trial->candidates, compare_candidates);
 }

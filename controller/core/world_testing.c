@@ -332,10 +332,11 @@ void world_settle(struct world *world)
         changes_mark(&cluster->unwritten.pods, cursor.key);
 
     for (int turn = 0; turn < 100; turn++) {
-        while (round_run(cluster, world->now_ms) == world->now_ms)
-            continue;
+        for (int rounds = 0; round_run(cluster, world->now_ms) == world->now_ms; rounds++)
+            assert_in_range(rounds, 0, 1000);
         auto_cleanup(changes_done) struct changes batch = cluster->unwritten;
         cluster->unwritten = (struct changes){0};
+        cluster_clear_notices(cluster);
         if (!map_count(&batch.hosts) && !map_count(&batch.pods))
             return;
 

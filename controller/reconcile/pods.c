@@ -12,15 +12,20 @@
 /* While a disruption budget refuses. A growing back-off could overshoot preemptionTimeout. */
 #define EVICTION_RETRY_MS 2000
 
+/* Events expire, by default after an hour, so a long wait is told again. */
+#define REMINDER_MS (20 * 60 * 1000)
+
 static void announce(struct reconciler *reconciler, const struct pod *pod, const char *reason,
                      const char *message)
 {
     struct history *history = cluster_history(&reconciler->cluster, pod);
     struct event_subject subject = {"v1", "Pod", pod->meta.namespace, pod->meta.name,
                                     pod->meta.uid};
+    int64_t now_ms = clock_monotonic_ms();
 
-    if (history->announced == digest_text(message))
+    if (history->announced == digest_text(message) && now_ms - history->announced_ms < REMINDER_MS)
         return;
+    history->announced_ms = now_ms;
     history->announced = digest_text(message);
     recorder_emit(reconciler->recorder, &subject, EVENT_WARNING, reason, message);
 }
@@ -32,7 +37,9 @@ static void on_written(struct reconciler *reconciler, const char *key,
     struct cluster *cluster = &reconciler->cluster;
     const struct pod *pod = map_get(&cluster->pods, key);
 
-    if (!pod || write_was_overtaken(reply))
+    /* A name that is taken is no passing race: someone else has it. */
+    if (!pod || (write_was_overtaken(reply) &&
+                 !text_equal(json_text_at(reply->body, "reason"), "AlreadyExists")))
         return;
     const struct history *known = map_get(&cluster->histories, pod->meta.uid);
     const char *error = kube_succeeded(reply) ? NULL : reply->message;
@@ -131,11 +138,13 @@ static void rest(struct reconciler *reconciler, struct work *work, const struct 
 {
     const struct wait *wait = queue_wait_of_pod(&reconciler->cluster, pod);
 
-    if (wait)
+    if (wait) {
         announce(reconciler, pod, reason_name(wait->reason), wait->message);
-    else if (step->grant && !grant_is_committed(step->grant) && step->grant->host->write_error &&
-             !step->handle)
+        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, REMINDER_MS);
+    } else if (step->grant && !grant_is_committed(step->grant) && step->grant->host->write_error &&
+               !step->handle) {
         announce(reconciler, pod, reason_name(REASON_WRITE_FAILED), step->grant->host->write_error);
+    }
     work_done(work);
 }
 

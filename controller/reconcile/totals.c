@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "controller/core/pools.h"
 #include "controller/core/quota.h"
 #include "controller/core/rank.h"
 #include "controller/core/tally.h"
@@ -113,7 +114,8 @@ json_t *totals_of_pool(const struct cluster *cluster, const struct pool *pool, i
     /* clang-format on */
 }
 
-static json_t *quota_conditions(const struct quota *quota, const struct usage *used, int64_t now_ms)
+static json_t *quota_conditions(const struct cluster *cluster, const struct quota *quota,
+                                const struct usage *used, int64_t now_ms)
 {
     auto_cleanup(conditions_done) struct conditions conditions = {0};
     bool within = usage_within(used, &quota->max);
@@ -125,6 +127,9 @@ static json_t *quota_conditions(const struct quota *quota, const struct usage *u
     else
         conditions_add(&conditions, "WithinMax", false, "AboveMax",
                        "use is above the maximum; nothing is evicted, and new claims wait");
+    if (quota->pool && !pools_find(cluster, quota->pool))
+        conditions_add(&conditions, "PoolFound", false, "PoolNotFound",
+                       "no GPUPool has that name, so this quota bounds nothing");
     return conditions_to_json(&conditions, &quota->conditions, now_ms);
 }
 
@@ -145,6 +150,9 @@ json_t *totals_of_quota(const struct cluster *cluster, const struct quota *quota
     const struct account *account = quota_account(cluster, quota);
     const struct usage *used = &account->used;
     struct usage borrowed = rank_borrowed(account);
+    auto_free char *pool =
+        xasprintf("%s%s", quota->pool ? quota->pool : "*",
+                  quota->pool && !pools_find(cluster, quota->pool) ? " (not found)" : "");
     auto_buffer struct buffer models = {0};
 
     vec_foreach(model, &quota->models)
@@ -161,13 +169,13 @@ json_t *totals_of_quota(const struct cluster *cluster, const struct quota *quota
             "compute", (json_int_t)borrowed.compute,
         "pending", (json_int_t)tally_pending_in_quota(cluster, quota),
         "summary",
-            "pool", quota->pool ? quota->pool : "*",
+            "pool", pool,
             "models", json_text(models.length ? models.data : "*"),
             "guaranteed", guarantee_column(quota),
             "memory", memory_column(used->memory_mib, quota->max.memory_mib),
             "compute", count_column(used->compute, quota->max.compute),
             "claims", count_column(used->claims, quota->max.claims),
         "observedGeneration", (json_int_t)quota->meta.generation,
-        "conditions", quota_conditions(quota, used, now_ms));
+        "conditions", quota_conditions(cluster, quota, used, now_ms));
     /* clang-format on */
 }

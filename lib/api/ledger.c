@@ -46,6 +46,9 @@ static struct booking add_up(const struct assignments *assignments, const char *
         const struct assignment *assignment = &assignments->items[i];
         struct booking own = assignment_booking(assignment, uuid, planned);
 
+        /* Every claim counts towards maxClaimsPerGPU, which so bounds the size of a ledger. */
+        total.virtual += own.virtual;
+        own.virtual = 0;
         if (assignment->stage >= STAGE_FIRST_INIT)
             booking_raise(&peak, &own);
         else

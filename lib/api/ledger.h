@@ -12,7 +12,8 @@ struct booking {
     int64_t physical, virtual; /* claims of each mode */
 };
 
-/* What some assignments take of one card. Those of one grant count as their peak. */
+/* What some assignments take of one card. Those of one grant count as their peak, except
+ * in the number of Virtual claims. */
 struct booking ledger_booking(const struct assignments *assignments, const char *uuid);
 
 /* The same once every reservation and growth among them has come true. */

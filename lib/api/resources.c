@@ -27,6 +27,12 @@ void resources_add(struct resources *resources, const struct resources *other, i
         int64_t *slot = resources_slot(resources, resource->name);
         *slot = (int64_t)((uint64_t)*slot + (uint64_t)sign * (uint64_t)resource->amount);
     }
+    for (size_t i = resources->count; sign < 0 && i-- > 0;) {
+        if (resources->items[i].amount == 0) {
+            free(resources->items[i].name);
+            vec_remove(resources, i);
+        }
+    }
 }
 
 void resources_raise(struct resources *resources, const struct resources *other)

@@ -6,6 +6,9 @@
 /* Amounts are cut off here, at 1 Pi, so that a node's worth of them can be added up. */
 #define RESOURCE_MAX (INT64_C(1) << 50)
 
+/* A pod may name any number of resources. Beyond this many, the scheduler alone counts them. */
+#define RESOURCES_MAX_NAMES 128
+
 /* CPU in thousandths; everything else in its own unit. */
 struct resource {
     char *name;

@@ -1,0 +1,420 @@
+/* Seeded runs of arrivals, departures, edits, failed writes and restarts, with the invariants
+ * checked after every step. */
+
+#include "controller/core/books.h"
+#include "controller/core/cardfit.h"
+#include "controller/core/decide.h"
+#include "controller/core/hold.h"
+#include "controller/core/nodefit.h"
+#include "controller/core/round.h"
+#include "controller/core/world_testing.h"
+
+#ifndef SEEDS
+#define SEEDS 40
+#endif
+#define STEPS 120
+#define NAMES 12
+#define QUOTA_MIB 40960
+
+static uint64_t seed;
+static int world_seed;
+
+static int draw(int bound)
+{
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    return (int)((seed >> 33) % (uint64_t)bound);
+}
+
+static char *draw_amounts(void)
+{
+    int count = 1 + (draw(4) == 0), memory = 1 + draw(12), compute = 1 + draw(70);
+
+    if (draw(6) == 0)
+        return xasprintf("count: %d", count);
+    if (draw(3) == 0)
+        return xasprintf("count: %d, limits: {memory: %d%%}", count, 5 * memory);
+    return xasprintf("count: %d, limits: {memory: %dGi, compute: %d}", count, memory, compute);
+}
+
+/* What cannot be edited follows from the name: a quarter of them are in gangs of two. */
+static char *draw_spec(int name, const char *kind)
+{
+    auto_free char *amounts = draw_amounts();
+
+    if (name % 4 == 0)
+        return xasprintf("{%s, priorityClassName: p1, gang: {name: %s, size: 2}}", amounts, kind);
+    return xasprintf("{%s, priorityClassName: p%d}", amounts, name % 3);
+}
+
+static void act(struct world *world)
+{
+    static const char *const nodes[] = {"a", "b", "c"};
+    static const char *const constraints[] = {"", "", "nodeSelector: {host: b}",
+                                              "resources: {requests: {cpu: '3'}}"};
+    const char *namespace = draw(2) ? "ns" : "capped", *node = nodes[draw(3)];
+    int number = draw(NAMES), action = draw(17);
+    auto_free char *name = xasprintf("%s/n%d", namespace, number);
+    auto_free char *claim = xasprintf("n%d", draw(NAMES));
+    auto_free char *spec = draw_spec(number, action < 3 ? "claims" : "pods");
+    const struct pod *pod = world_find_pod(world, name);
+    const struct host *host = map_get(&world->cluster.hosts, node);
+
+    if (action < 3) {
+        world_claim(world, name, spec);
+    } else if (action < 5) {
+        world_delete(world, "GPUClaim", name);
+    } else if (action < 11 && pod) {
+        world_delete(world, "Pod", name);
+    } else if (action < 11) {
+        world_pod(world, name, action < 8 ? claim : spec, constraints[draw(4)]);
+    } else if (action == 11 && pod && !pod->node && cluster_handle_of(&world->cluster, pod)) {
+        world_edit(world, "ResourceClaim", pod->handle, "status: null");
+    } else if (action == 12) {
+        world_edit(world, "Node", node, "spec: {unschedulable: %s}", draw(3) ? "false" : "true");
+    } else if (action == 13) {
+        world_edit(world, "GPUNode", node, "status: {observedGeneration: %lld}",
+                   (long long)host->generation);
+    } else if (action == 14) {
+        world->now_ms += 100000;
+    } else if (action == 15) {
+        world_put(world, "GPUQuota", "ns/q", "spec: {guaranteed: {memory: %dGi}, weight: %d}",
+                  8 * draw(5), 1 + draw(3));
+    } else {
+        world_restart(world);
+    }
+}
+
+/* The running sums equal a fresh count, and that is within the card, now and as planned. */
+static void check_cards(const struct host *host)
+{
+    struct assignments all = {0}, staying = {0};
+
+    vec_foreach(item, &host->grants) {
+        const struct grant *grant = *item;
+
+        assert_int_equal(grant->leaving, grant->parts.items->preemption.since_ms != 0);
+        vec_foreach(part, &grant->parts) {
+            *vec_add(&all) = *part;
+            if (!grant->leaving)
+                *vec_add(&staying) = *part;
+        }
+    }
+    vec_foreach(card, &host->cards) {
+        struct booking booked = ledger_booking(&all, card->gpu->uuid);
+        struct booking planned = ledger_plan(&staying, card->gpu->uuid);
+        struct booking stored = ledger_booking(&host->gpunode->assignments, card->gpu->uuid);
+
+        assert_memory_equal(&booked, &card->booked, sizeof booked);
+        assert_memory_equal(&planned, &card->planned, sizeof planned);
+        assert_int_equal(booking_fit(&booked, card->gpu, 100), CARD_FITS);
+        assert_int_equal(booking_fit(&planned, card->gpu, 100), CARD_FITS);
+        assert_int_equal(booking_fit(&stored, card->gpu, 100), CARD_FITS);
+    }
+    vec_done(&all);
+    vec_done(&staying);
+}
+
+static void check_node(const struct host *host)
+{
+    int64_t all = 0, bound = 0;
+
+    vec_foreach(item, &host->pods) {
+        const struct pod *pod = *item;
+
+        all += resources_get(&pod->requests, "cpu");
+        bound += pod->node ? resources_get(&pod->requests, "cpu") : 0;
+    }
+    assert_int_equal(resources_get(&host->requested, "cpu"), all);
+    assert_in_range(bound, 0, 8000);
+}
+
+static void check_quotas(const struct tenant *tenant)
+{
+    vec_foreach(account, &tenant->accounts) {
+        struct account fresh = *account;
+
+        quota_recount(tenant, &fresh);
+        assert_memory_equal(&fresh.used, &account->used, sizeof fresh.used);
+        assert_memory_equal(&fresh.planned, &account->planned, sizeof fresh.planned);
+        assert_true(usage_within(&fresh.used, &account->quota->max));
+        assert_true(usage_within(&fresh.planned, &account->quota->max));
+    }
+}
+
+static void check_pod(const struct cluster *cluster, const struct pod *pod)
+{
+    const struct grant *grant = books_grant_of_pod(cluster, pod);
+    const struct handle *handle = cluster_handle_of(cluster, pod);
+
+    assert_in_range(multimap_get(&cluster->grants_by_pod, pod->meta.uid)->count, 0, 1);
+    if (handle && handle->node)
+        assert_string_equal(handle->node,
+                            grant && !grant_is_reserved(grant) ? grant->host->name : "no grant");
+    if (!grant || grant_is_reserved(grant))
+        assert_non_null(queue_wait_of_pod(cluster, pod));
+    else if (grant->parts.items->state == ASSIGNMENT_BOUND)
+        assert_true(handle && handle->node);
+}
+
+static void check_claim(const struct cluster *cluster, const struct claim *claim)
+{
+    size_t grants = multimap_get(&cluster->grants_by_claim, claim->meta.uid)->count;
+
+    assert_in_range(grants, 0, 1);
+    assert_true(grants || queue_wait_of_claim(cluster, claim));
+}
+
+/* The queue tries only some waiters after a change. A try of every one must find nothing more. */
+static void check_waiter(struct world *world, struct waiter *waiter)
+{
+    struct cluster *cluster = &world->cluster;
+    struct usage capacity = order_capacity(cluster);
+    struct pointers party = decide_party(cluster, waiter);
+    auto_cleanup(decision_done) struct decision decision = {0};
+    auto_whatif struct whatif holds = {.cluster = cluster};
+
+    hold_suppose(&holds, party.items[0], &capacity);
+    decide(cluster, &party, false, world->now_ms, &decision);
+    vec_done(&party);
+    if (decision.plans.count)
+        fail_msg("seed %d: %s could be served, and waits: %s", world_seed, waiter->key,
+                 waiter->wait.message);
+}
+
+static int count_members(const struct cluster *cluster, const char *gang,
+                         enum assignment_state state)
+{
+    const struct pointers *members = multimap_get(&cluster->grants_by_gang, gang);
+    int count = 0;
+
+    vec_foreach(member, members)
+        count += ((const struct grant *)*member)->parts.items->state == state;
+    return count;
+}
+
+static const char *const gangs[] = {"ns/claims", "ns/pods", "capped/claims", "capped/pods"};
+
+/* A gang may lose members to their own deletion. But it starts whole, on distinct cards. */
+static void check_gang(const struct cluster *cluster, const char *gang, int *running)
+{
+    const struct pointers *members = multimap_get(&cluster->grants_by_gang, gang);
+    int bound = count_members(cluster, gang, ASSIGNMENT_BOUND);
+
+    assert_true(*running > 0 || bound != 1);
+    *running = bound;
+    vec_foreach(a, members) {
+        for (void *const *b = members->items; b < a; b++) {
+            const struct grant *first = *a, *second = *b;
+
+            if (first->leaving != second->leaving) {
+                const struct grant *staying = first->leaving ? second : first,
+                                   *going = first->leaving ? first : second;
+                assert_true(staying->parts.items->bound_ms >=
+                            going->parts.items->preemption.since_ms);
+            } else if (!first->leaving) {
+                vec_foreach(allocation, &first->parts.items->allocations)
+                    assert_false(grant_is_on(second, allocation->gpu));
+            }
+        }
+    }
+}
+
+static bool is_overfull(const struct cluster *cluster, const struct grant *victim,
+                        const struct decision *decision)
+{
+    vec_foreach(card, &victim->host->cards)
+        if (booking_fit(&card->planned, card->gpu, 100) != CARD_FITS)
+            return true;
+    vec_foreach(account, &victim->tenant->accounts)
+        if (!usage_within(&account->planned, &account->quota->max))
+            return true;
+    vec_foreach(plan, &decision->plans) {
+        const struct claim *claim = cluster_claim_of(cluster, plan->parts.items);
+        const struct pod *pod =
+            claim->container ? cluster_owner_of(cluster, claim) : queue_first_pod(cluster, claim);
+
+        if (nodefit_room(cluster, pod, plan->host, VIEW_PLANNED) != NODE_FITS)
+            return true;
+    }
+    return false;
+}
+
+static int victims_seen;
+
+/* Offers the books one more claim, and looks at whom it would preempt: each is of a lower priority
+ * or borrowed, and if any one of them stayed, something would be overfull. */
+static void check_victims(struct world *world)
+{
+    struct cluster *cluster = &world->cluster;
+    auto_free char *spec = draw_spec(1 + draw(2), "probe");
+
+    world_claim(world, "probe", spec);
+    queue_set_claim(cluster, "ns/probe", world_find_claim(world, "probe"));
+    struct pointers party = decide_party(cluster, map_get(&cluster->waiting_claims, "ns/probe"));
+    struct decision decision = {0};
+    struct whatif whatif = {.cluster = cluster};
+
+    decide(cluster, &party, false, world->now_ms, &decision);
+    vec_foreach(item, &decision.victims) {
+        const struct grant *victim = *item;
+        bool own = text_equal(victim->tenant->name, "ns");
+
+        assert_true(own ? victim->parts.items->own_priority <
+                              decision.plans.items->parts.items->own_priority
+                        : !rank_is_protected(victim));
+        whatif_set_leaving(&whatif, *item, true);
+    }
+    vec_foreach(plan, &decision.plans)
+        whatif_enter(&whatif, plan, ASSIGNMENT_RESERVED, NULL);
+    vec_foreach(victim, &decision.victims) {
+        struct pointers unit = grant_unit(cluster, *victim);
+        size_t mark = whatif.log.count;
+        bool needed = false;
+
+        assert_false(is_overfull(cluster, *victim, &decision));
+        vec_foreach(member, &unit)
+            whatif_set_leaving(&whatif, *member, false);
+        vec_foreach(member, &unit)
+            needed |= is_overfull(cluster, *member, &decision);
+        assert_true(needed);
+        whatif_undo_to(&whatif, mark);
+        vec_done(&unit);
+        victims_seen++;
+    }
+    whatif_done(&whatif);
+    decision_done(&decision);
+    vec_done(&party);
+    world_delete(world, "GPUClaim", "probe");
+}
+
+static int64_t count_edits(const struct cluster *cluster)
+{
+    const struct host *host;
+    int64_t edits = 0;
+
+    map_foreach(host, cursor, &cluster->hosts)
+        edits += host->revision;
+    return edits;
+}
+
+/* With demand unchanged, and every waiter tried afresh, edits and evictions come to an end. */
+static void come_to_rest(struct world *world)
+{
+    for (int passes = 0;; passes++) {
+        int64_t edits = count_edits(&world->cluster);
+
+        assert_in_range(passes, 0, 20);
+        world->cluster.rules_epoch++;
+        world_settle(world);
+        if (edits == count_edits(&world->cluster))
+            return;
+    }
+}
+
+static void check(struct world *world, int *running)
+{
+    const struct cluster *cluster = &world->cluster;
+    const struct tenant *tenant;
+    const struct host *host;
+    const struct pod *pod;
+    const struct claim *claim;
+    struct waiter *waiter;
+
+    map_foreach(tenant, cursor, &cluster->tenants)
+        check_quotas(tenant);
+    map_foreach(host, cursor, &cluster->hosts) {
+        check_cards(host);
+        check_node(host);
+    }
+    map_foreach(pod, cursor, &cluster->pods)
+        check_pod(cluster, pod);
+    map_foreach(claim, cursor, &cluster->claims)
+        check_claim(cluster, claim);
+    for (size_t i = 0; i < ARRAY_SIZE(gangs); i++)
+        check_gang(cluster, gangs[i], &running[i]);
+    map_foreach(waiter, cursor, &cluster->waiting_claims)
+        check_waiter(world, waiter);
+    map_foreach(waiter, cursor, &cluster->waiting_pods)
+        check_waiter(world, waiter);
+    check_victims(world);
+}
+
+/* Long enough for every waiter to be refreshed. */
+static void let_time_pass(struct world *world)
+{
+    world_settle(world);
+    world->now_ms += 5000;
+    for (int64_t next_ms; (next_ms = round_run(&world->cluster, world->now_ms)) &&
+                          next_ms <= world->now_ms + 5000;) {
+        world_settle(world);
+        world->now_ms = next_ms;
+    }
+    world_settle(world);
+}
+
+static void empty_out(struct world *world)
+{
+    const struct host *host;
+
+    for (int i = 0; i < 2 * NAMES; i++) {
+        auto_free char *name = xasprintf("%s/n%d", i % 2 ? "ns" : "capped", i / 2);
+
+        world_delete(world, "Pod", name);
+        world_delete(world, "GPUClaim", name);
+    }
+    world_settle(world);
+    map_foreach(host, cursor, &world->cluster.hosts)
+        assert_int_equal(host->grants.count + host->pods.count + host->gpunode->assignments.count,
+                         0);
+    assert_int_equal(map_count(&world->cluster.histories) + map_count(&world->cluster.preempted) +
+                         world->cluster.holding.count,
+                     0);
+}
+
+TEST(the_invariants_hold_after_every_step)
+{
+    for (uint64_t run = 1; run <= SEEDS; run++) {
+        auto_world struct world *world = world_new();
+        int running[ARRAY_SIZE(gangs)] = {0};
+
+        seed = run;
+        world_seed = (int)run;
+        for (int priority = 0; priority < 3; priority++) {
+            auto_free char *name = xasprintf("p%d", priority);
+            world_put(world, "PriorityClass", name, "value: %d", priority);
+        }
+        world_add_node(world, "a", 2, 16);
+        world_add_node(world, "b", 2, 24);
+        world_add_node(world, "c", 1, 16);
+        world_put(world, "GPUQuota", "capped/q", "spec: {max: {memory: %dMi}}", QUOTA_MIB);
+        for (int step = 0; step < STEPS; step++) {
+            world->now_ms++;
+            world->evictions_refused = draw(3) == 0;
+            world->scheduler_off = draw(4) == 0;
+            for (int burst = draw(3); burst >= 0; burst--)
+                act(world);
+
+            /* A controller that decides, cannot write, and dies. */
+            if (draw(8) == 0) {
+                world->writes_fail = true;
+                world_settle(world);
+                world->writes_fail = false;
+                world_restart(world);
+            }
+            let_time_pass(world);
+            check(world, running);
+        }
+        come_to_rest(world);
+        empty_out(world);
+    }
+    assert_true(victims_seen > SEEDS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_invariants_hold_after_every_step),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

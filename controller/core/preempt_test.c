@@ -1,0 +1,347 @@
+#include "controller/core/books.h"
+#include "controller/core/world_testing.h"
+
+#define SLICE(gib, class) "{limits: {memory: " #gib "Gi}, priorityClassName: " #class "}"
+#define WHOLE(class) "{priorityClassName: " #class "}"
+#define MEMBER(class, name, size) \
+    "{priorityClassName: " #class ", gang: {name: " #name ", size: " #size "}}"
+
+/* Node a, with cards of 16 GiB. */
+static struct world *pool_of(int cards)
+{
+    struct world *world = world_new();
+
+    world_add_node(world, "a", cards, 16);
+    world_put(world, "PriorityClass", "low", "value: 1");
+    world_put(world, "PriorityClass", "mid", "value: 2");
+    world_put(world, "PriorityClass", "high", "value: 3");
+    world_put(world, "PriorityClass", "polite", "value: 4, preemptionPolicy: Never");
+    return world;
+}
+
+static void run(struct world *world, const char *name, const char *spec)
+{
+    world->now_ms++;
+    world_pod(world, name, spec, "");
+    world_settle(world);
+}
+
+/* The names of the pods that have their cards, with no namespace, in the order of their creation.
+ */
+static const char *running(struct world *world)
+{
+    static char result[256];
+    auto_buffer struct buffer names = {0};
+    const struct pod *pod;
+
+    world_settle(world);
+    map_foreach(pod, cursor, &world->cluster.pods)
+        if (pod->node)
+            buffer_printf(&names, "%s%s", names.length ? " " : "", pod->meta.name);
+    text_copy(result, sizeof result, names.data);
+    return result;
+}
+
+struct arrival {
+    const char *name, *spec;
+};
+
+static const struct row {
+    const char *rule;
+    int cards;
+    const char *pool, *quota; /* the quota is of the namespace "team" */
+    struct arrival pods[6];
+    const char *running;
+} rows[] = {
+    {"a higher priority preempts", 1, .pods = {{"l", WHOLE(low)}, {"h", WHOLE(high)}}, "h"},
+    {"an equal one does not", 1, .pods = {{"a", WHOLE(mid)}, {"b", WHOLE(mid)}}, "a"},
+    {"nor one that never preempts", 1, .pods = {{"l", WHOLE(low)}, {"p", WHOLE(polite)}}, "l"},
+    {"free room comes first", 2, .pods = {{"l", WHOLE(low)}, {"h", WHOLE(high)}}, "l h"},
+    {"the fewest victims", 1,
+     .pods = {{"s", SLICE(2, low)},
+              {"big", SLICE(8, low)},
+              {"t", SLICE(3, low)},
+              {"u", SLICE(3, low)},
+              {"h", SLICE(7, high)}},
+     "s t u h"},
+    {"but the lowest priority before that", 1,
+     .pods =
+         {{"m", SLICE(8, mid)}, {"s", SLICE(4, low)}, {"t", SLICE(4, low)}, {"h", SLICE(7, high)}},
+     "m h"},
+    {"no needless victim", 1,
+     .pods = {{"s", SLICE(2, low)}, {"m", SLICE(14, mid)}, {"h", SLICE(7, high)}}, "s h"},
+    {"the cheapest card", 2,
+     .pods =
+         {{"s", SLICE(8, low)}, {"t", SLICE(8, low)}, {"w", SLICE(16, low)}, {"h", WHOLE(high)}},
+     "s t h"},
+    {"the youngest of equals", 2,
+     .pods = {{"old", WHOLE(low)}, {"young", WHOLE(low)}, {"h", WHOLE(high)}}, "old h"},
+    {"one victim on two cards is one", 4,
+     .pods = {{"s", WHOLE(low)},
+              {"t", WHOLE(low)},
+              {"pair", "{count: 2, priorityClassName: low}"},
+              {"h", "{count: 2, priorityClassName: high}"}},
+     "s t h"},
+    {"nobody if it still would not fit", 1,
+     .pods = {{"l", SLICE(4, low)}, {"p", SLICE(8, polite)}, {"h", SLICE(9, high)}}, "l p"},
+    {"nobody before minRuntime", 1, "minRuntime: 1m",
+     .pods = {{"l", WHOLE(low)}, {"h", WHOLE(high)}}, "l"},
+    {"a pool caps priorities", 1, "maxPriority: 1",
+     .pods = {{"l", WHOLE(low)}, {"team/h", WHOLE(high)}}, "l"},
+    {"but not within a namespace", 1, "maxPriority: 1",
+     .pods = {{"l", WHOLE(low)}, {"h", WHOLE(high)}}, "h"},
+    {"a quota's cap comes first",
+     1,
+     "maxPriority: 1",
+     "maxPriority: 2",
+     {{"l", WHOLE(low)}, {"team/h", WHOLE(high)}},
+     "h"},
+    {"a guarantee protects",
+     1,
+     .quota = "guaranteed: {memory: 16Gi}",
+     {{"team/l", WHOLE(low)}, {"h", WHOLE(high)}},
+     "l"},
+    {"only as far as it goes",
+     2,
+     .quota = "guaranteed: {memory: 16Gi}",
+     {{"team/old", WHOLE(low)}, {"team/new", WHOLE(low)}, {"h", WHOLE(high)}, {"i", WHOLE(high)}},
+     "old h"},
+    {"and reclaims from any priority",
+     1,
+     .quota = "guaranteed: {compute: 100}",
+     {{"h", WHOLE(high)}, {"team/l", WHOLE(low)}},
+     "l"},
+    {"but not beyond itself",
+     1,
+     .quota = "guaranteed: {memory: 15Gi}",
+     {{"h", WHOLE(high)}, {"team/l", WHOLE(low)}},
+     "h"},
+    {"a full quota gives way to its own higher priority",
+     2,
+     .quota = "max: {claims: 1}",
+     {{"team/l", WHOLE(low)}, {"team/h", WHOLE(high)}},
+     "h"},
+    {"and never to a neighbour's cost",
+     1,
+     .quota = "max: {memory: 8Gi}",
+     {{"l", SLICE(8, low)}, {"team/a", SLICE(8, high)}, {"team/b", SLICE(8, high)}},
+     "l a"},
+    {"a gang waits for its members", 2, .pods = {{"a", MEMBER(low, g, 2)}}, ""},
+    {"and for room for all", 2,
+     .pods = {{"l", WHOLE(low)}, {"a", MEMBER(low, g, 2)}, {"b", MEMBER(low, g, 2)}}, "l"},
+    {"two gangs do not share out the cards", 3,
+     .pods = {{"a", MEMBER(low, g, 2)},
+              {"x", MEMBER(low, h, 2)},
+              {"b", MEMBER(low, g, 2)},
+              {"y", MEMBER(low, h, 2)}},
+     "a b"},
+    {"a gang preempts for all", 2,
+     .pods = {{"l", WHOLE(low)},
+              {"m", WHOLE(mid)},
+              {"a", MEMBER(high, g, 2)},
+              {"b", MEMBER(high, g, 2)}},
+     "a b"},
+    {"or for none", 2,
+     .pods = {{"l", WHOLE(low)},
+              {"p", WHOLE(polite)},
+              {"a", MEMBER(high, g, 2)},
+              {"b", MEMBER(high, g, 2)}},
+     "l p"},
+    {"and goes whole", 2,
+     .pods = {{"a", MEMBER(low, g, 2)}, {"b", MEMBER(low, g, 2)}, {"h", SLICE(1, high)}}, "h"},
+    {"so a single victim is cheaper", 3,
+     .pods = {{"l", WHOLE(low)},
+              {"a", MEMBER(low, g, 2)},
+              {"b", MEMBER(low, g, 2)},
+              {"h", WHOLE(high)}},
+     "a b h"},
+    {"a running gang admits one more alone", 3,
+     .pods = {{"a", MEMBER(low, g, 2)}, {"b", MEMBER(low, g, 2)}, {"c", MEMBER(low, g, 2)}},
+     "a b c"},
+    {"room is held for a large claim", 1,
+     .pods = {{"a", SLICE(4, low)}, {"big", WHOLE(low)}, {"b", SLICE(4, low)}}, "a"},
+    {"while small ones fill in elsewhere", 2,
+     .pods = {{"a", SLICE(10, low)},
+              {"b", SLICE(12, low)},
+              {"big", WHOLE(low)},
+              {"big2", WHOLE(low)},
+              {"c", SLICE(4, low)}},
+     "a b c"},
+    {"but not against a higher priority", 1,
+     .pods = {{"a", SLICE(4, low)}, {"big", WHOLE(low)}, {"m", SLICE(4, mid)}}, "a m"},
+    {"nor for a gang that can never fit", 1,
+     .pods = {{"l", SLICE(1, low)},
+              {"a", MEMBER(high, g, 2)},
+              {"b", MEMBER(high, g, 2)},
+              {"s", SLICE(1, low)}},
+     "l s"},
+    {"compute can be oversold", 1, "oversubscription: {computePercent: 150}",
+     .pods = {{"a", "{limits: {memory: 1Gi, compute: 75}}"},
+              {"b", "{limits: {memory: 1Gi, compute: 75}}"},
+              {"c", "{limits: {memory: 1Gi, compute: 1}}"}},
+     "a b"},
+};
+
+TEST(who_runs_follows_the_rules)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        const struct row *row = &rows[i];
+        auto_world struct world *world = pool_of(row->cards);
+
+        if (row->pool)
+            world_put(world, "GPUPool", "default", "spec: {%s}", row->pool);
+        if (row->quota)
+            world_put(world, "GPUQuota", "team/q", "spec: {%s}", row->quota);
+        for (const struct arrival *pod = row->pods; pod->name; pod++)
+            run(world, pod->name, pod->spec);
+        if (!text_equal(running(world), row->running))
+            fail_msg("%s: \"%s\" run", row->rule, running(world));
+    }
+}
+
+TEST(idle_capacity_is_shared_by_weight)
+{
+    auto_world struct world *world = pool_of(8);
+
+    world_put(world, "GPUQuota", "heavy/q", "spec: {weight: 3}");
+    world_claim(world, "all", "{count: 8}");
+    for (int i = 0; i < 16; i++) {
+        auto_free char *name = xasprintf("%s/c%d", i < 8 ? "light" : "heavy", i);
+        world_claim(world, name, "{}");
+    }
+    world_settle(world);
+    world_delete(world, "GPUClaim", "all");
+    world_settle(world);
+    assert_int_equal(((struct tenant *)map_get(&world->cluster.tenants, "heavy"))->planned.claims,
+                     6);
+    assert_int_equal(((struct tenant *)map_get(&world->cluster.tenants, "light"))->planned.claims,
+                     2);
+}
+
+TEST(a_pod_that_needs_the_node_preempts_for_that_too)
+{
+    auto_world struct world *world = pool_of(3);
+
+    world_pod(world, "small", WHOLE(low), "resources: {requests: {cpu: '1'}}");
+    world_pod(world, "large", WHOLE(low), "resources: {requests: {cpu: '6'}}");
+    world_settle(world);
+    world_pod(world, "h", WHOLE(high), "resources: {requests: {cpu: '4'}}");
+    assert_string_equal(running(world), "small h");
+}
+
+TEST(a_budget_is_spared_if_it_can_be_and_holds_until_the_timeout_if_not)
+{
+    auto_world struct world *world = pool_of(2);
+
+    world_put(world, "PodDisruptionBudget", "team/b", "spec: {selector: {}}");
+    run(world, "team/guarded", WHOLE(low));
+    run(world, "m", WHOLE(mid));
+    run(world, "h", WHOLE(high));
+    assert_string_equal(running(world), "guarded h");
+
+    world->evictions_refused = true;
+    run(world, "i", WHOLE(high));
+    assert_contains(world_outcome_of_pod(world, "i"), "WaitingForPreemption");
+    world->now_ms += POOL_DEFAULT_PREEMPTION_TIMEOUT_MS;
+    assert_string_equal(running(world), "h i");
+}
+
+TEST(freed_room_is_kept_for_the_preemptor_across_a_restart)
+{
+    auto_world struct world *world = pool_of(1);
+
+    run(world, "a", SLICE(8, low));
+    run(world, "b", SLICE(8, low));
+    world->evictions_refused = true;
+    run(world, "h", WHOLE(mid));
+    run(world, "rival", SLICE(8, mid));
+    world_delete(world, "Pod", "a");
+    world_restart(world);
+    assert_string_equal(running(world), "b");
+    world_delete(world, "Pod", "b");
+    assert_string_equal(running(world), "h");
+}
+
+TEST(a_cancelled_preemptor_lets_its_victims_off)
+{
+    auto_world struct world *world = pool_of(1);
+
+    run(world, "l", WHOLE(low));
+    world->evictions_refused = true;
+    run(world, "h", WHOLE(high));
+    world_delete(world, "Pod", "h");
+    world->evictions_refused = false;
+    world->now_ms += POOL_DEFAULT_PREEMPTION_TIMEOUT_MS;
+    assert_string_equal(running(world), "l");
+}
+
+TEST(nobody_is_evicted_before_the_reservation_is_committed)
+{
+    auto_world struct world *world = pool_of(1);
+
+    run(world, "l", WHOLE(low));
+    world->writes_fail = true;
+    run(world, "h", WHOLE(high));
+    assert_string_equal(running(world), "l");
+}
+
+TEST(a_victim_comes_of_age)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_put(world, "GPUPool", "default", "spec: {minRuntime: 1m30s}");
+    run(world, "l", WHOLE(low));
+    run(world, "h", WHOLE(high));
+    world->now_ms += 89998;
+    assert_string_equal(running(world), "l");
+    world->now_ms += 1;
+    assert_string_equal(running(world), "h");
+}
+
+TEST(a_growth_preempts_and_the_standing_victim_returns_to_the_queue)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_claim(world, "grows", SLICE(4, high));
+    world_claim(world, "victim", SLICE(8, low));
+    run(world, "p", "grows");
+    run(world, "q", "victim");
+    world_claim(world, "grows", SLICE(9, high));
+    assert_string_equal(running(world), "p");
+    assert_string_equal(world_outcome_of_claim(world, "grows"), "a-0");
+    assert_contains(world_outcome_of_claim(world, "victim"), "largest gap 7168 MiB");
+    world_delete(world, "GPUClaim", "grows");
+    assert_string_equal(world_outcome_of_claim(world, "victim"), "a-0");
+}
+
+TEST(slices_of_a_gang_get_distinct_cards)
+{
+    auto_world struct world *world = pool_of(2);
+    static const char member[] = "{limits: {memory: 1Gi}, gang: {name: g, size: 2}}";
+
+    world_claim(world, "first", member);
+    assert_contains(world_outcome_of_claim(world, "first"), "gang g has 1 of its 2 members");
+    world_claim(world, "second", member);
+    assert_string_equal(world_outcome_of_claim(world, "first"), "a-0");
+    assert_string_equal(world_outcome_of_claim(world, "second"), "a-1");
+    world_claim(world, "third", member);
+    assert_contains(world_outcome_of_claim(world, "third"), "2 are used by its gang");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(who_runs_follows_the_rules),
+        cmocka_unit_test(idle_capacity_is_shared_by_weight),
+        cmocka_unit_test(a_pod_that_needs_the_node_preempts_for_that_too),
+        cmocka_unit_test(a_budget_is_spared_if_it_can_be_and_holds_until_the_timeout_if_not),
+        cmocka_unit_test(freed_room_is_kept_for_the_preemptor_across_a_restart),
+        cmocka_unit_test(a_cancelled_preemptor_lets_its_victims_off),
+        cmocka_unit_test(nobody_is_evicted_before_the_reservation_is_committed),
+        cmocka_unit_test(a_victim_comes_of_age),
+        cmocka_unit_test(a_growth_preempts_and_the_standing_victim_returns_to_the_queue),
+        cmocka_unit_test(slices_of_a_gang_get_distinct_cards),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
