@@ -116,6 +116,7 @@ static void explain_gang(struct cluster *cluster, struct request *request, int64
     const struct tenant *tenant = map_get(&cluster->tenants, request->claimant.namespace);
     auto_cleanup(plans_done) struct plans plans = {0};
 
+    place_all(cluster, request, LEVEL_ROOM, now_ms, &plans, why);
     if (!place_all(cluster, request, LEVEL_QUOTA_ALONE, now_ms, &plans, NULL)) {
         if (why->wait.reason < REASON_NO_MATCHING_GPU)
             plan_wait(why, REASON_NO_MATCHING_GPU,
@@ -170,9 +171,11 @@ void admit(struct cluster *cluster, struct request *request, bool may_hold, int6
         return;
     }
 
-    place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, &why);
+    request_begin(request, cluster);
     if (request->members.count > 1)
         explain_gang(cluster, request, now_ms, &why);
+    else
+        place_explain(cluster, request->members.items, now_ms, &why);
     decision_take(decision, &why);
     admit_release(request, decision);
     if (may_hold && !decision->plans.count &&

@@ -29,6 +29,8 @@ static int64_t larger(int64_t a, int64_t b)
 
 static size_t climb(struct trial *trial, const struct host *host, enum node_fit fit)
 {
+    if (!node_fit_lasts(fit) && trial_run(trial, host, LEVEL_QUOTA))
+        return 4; /* by far the commonest, and it implies the rest */
     if (!trial_run(trial, host, LEVEL_CARDS))
         return 0;
     if (node_fit_lasts(fit))

@@ -64,12 +64,16 @@ void hold_set(struct cluster *cluster, struct waiter *waiter, struct plans *hold
               const struct usage *capacity)
 {
     queue_set_hold(cluster, waiter, hold);
+
+    /* A hold that takes another's place leaves no vacancy. */
+    bool hold_ended = cluster->hold_ended;
     for (size_t i = cluster->holding.count; waiter->hold.count && i-- > 0;) {
         struct waiter *other = cluster->holding.items[i];
 
         if (competes(cluster, other, &waiter->hold) && is_ahead(cluster, waiter, other, capacity))
             queue_set_hold(cluster, other, &(struct plans){0});
     }
+    cluster->hold_ended = hold_ended;
 }
 
 void hold_end_on(struct cluster *cluster, const struct host *host)

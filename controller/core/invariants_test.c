@@ -261,7 +261,7 @@ static void check_victims(struct world *world)
 
         assert_true(own ? victim->parts.items->own_priority <
                               decision.plans.items->parts.items->own_priority
-                        : !rank_is_protected(victim));
+                        : !rank_is_protected(cluster, victim));
         whatif_set_leaving(&whatif, *item, true);
     }
     vec_foreach(plan, &decision.plans)

@@ -78,14 +78,15 @@ int order_compare_in_namespace(const struct waiter *a, const struct waiter *b)
 
 int order_compare(const struct standing *a, const struct standing *b)
 {
-    if (a->waiter->restoring != b->waiter->restoring ||
-        text_equal(a->waiter->namespace, b->waiter->namespace))
-        return order_compare_in_namespace(a->waiter, b->waiter);
+    if (a->waiter->restoring != b->waiter->restoring)
+        return a->waiter->restoring ? -1 : 1;
     if (a->entitled != b->entitled)
         return a->entitled ? -1 : 1;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
     if (a->share != b->share)
         return a->share < b->share ? -1 : 1;
+    if (text_equal(a->waiter->namespace, b->waiter->namespace))
+        return order_compare_in_namespace(a->waiter, b->waiter);
     return waiter_compare_age(a->waiter, b->waiter);
 }

@@ -157,7 +157,7 @@ static void find_first_borrowed(const struct tenant *tenant, struct account *con
     vec_done(&order);
 }
 
-bool rank_is_protected(const struct grant *grant)
+static bool fits_guarantee(const struct grant *grant)
 {
     struct account *contract = rank_contract(grant->tenant, grant->host->pool);
 
@@ -166,6 +166,18 @@ bool rank_is_protected(const struct grant *grant)
     if (!contract->ranked)
         find_first_borrowed(grant->tenant, contract);
     return !contract->first_borrowed || compare_grants(&grant, &contract->first_borrowed) < 0;
+}
+
+bool rank_is_protected(const struct cluster *cluster, const struct grant *grant)
+{
+    if (!fits_guarantee(grant))
+        return false;
+
+    const struct pointers *gang = multimap_get(&cluster->grants_by_gang, grant->gang);
+    vec_foreach(member, gang)
+        if (!is_preempted(*member) && !fits_guarantee(*member))
+            return false;
+    return true;
 }
 
 struct usage rank_headroom(const struct tenant *tenant, const struct account *contract,

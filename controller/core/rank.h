@@ -33,8 +33,9 @@ struct account *rank_contract(const struct tenant *tenant, const struct pool *po
 double rank_share(const struct tenant *tenant, const struct pool *pool,
                   const struct usage *capacity);
 
-/* Whether no other namespace may preempt it. */
-bool rank_is_protected(const struct grant *grant);
+/* Whether no other namespace may preempt it. A gang goes whole, so it is protected only if all of
+ * it is: else one small member would shield any amount. */
+bool rank_is_protected(const struct cluster *cluster, const struct grant *grant);
 
 /* How much more a claim of this priority can take and be protected. Grants that are `replaced`
  * do not count. */

@@ -66,7 +66,7 @@ static bool may_be_due(const struct turns *turns, const struct waiter *waiter)
         return true;
     if (!turns->freed.count)
         return false;
-    if (waiter->reserved || waiter->hold.count)
+    if ((waiter->reserved || waiter->hold.count) && waiter->book_epoch != cluster->book_epoch)
         return true;
     if (wait->reason == REASON_WAITING_FOR_QUOTA)
         return quota_may_do(turns, waiter);

@@ -57,12 +57,24 @@ static bool is_guarded(const struct grant *grant, const struct pod *pod)
     return false;
 }
 
+/* A gang is as old as its oldest member, or replacing one would renew its immunity. */
 static bool is_old_enough(struct judge *judge, const struct grant *grant)
 {
     const struct pool *pool = grant->host->pool;
-    int64_t ripe_ms = grant->parts.items->bound_ms + (pool ? pool->min_runtime_ms : 0);
+    int64_t bound_ms = grant->parts.items->bound_ms;
 
-    if (!pool || !pool->min_runtime_ms || judge->now_ms >= ripe_ms)
+    if (!pool || !pool->min_runtime_ms)
+        return true;
+    const struct pointers *gang = multimap_get(&judge->cluster->grants_by_gang, grant->gang);
+    vec_foreach(item, gang) {
+        const struct assignment *member = ((const struct grant *)*item)->parts.items;
+
+        if (member->state == ASSIGNMENT_BOUND && member->bound_ms < bound_ms)
+            bound_ms = member->bound_ms;
+    }
+
+    int64_t ripe_ms = bound_ms + pool->min_runtime_ms;
+    if (judge->now_ms >= ripe_ms)
         return true;
     if (!judge->retry_ms || ripe_ms < judge->retry_ms)
         judge->retry_ms = ripe_ms;
@@ -96,7 +108,7 @@ static struct victim judge_grant(struct judge *judge, struct grant *grant)
 
     if (!outranked && !(neighbour && judge->may_reclaim))
         return spared;
-    if (neighbour ? rank_is_protected(grant)
+    if (neighbour ? rank_is_protected(judge->cluster, grant)
                   : (claimant->gang && text_equal(claimant->gang, grant->parts.items->gang)) ||
                         request_replaces(judge->request, grant))
         return spared;

@@ -100,8 +100,17 @@ static void patch_handle(struct reconciler *reconciler, struct work *work,
     write_send(reconciler, work, &write);
 }
 
-static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod)
+/* A victim's grace ends by its deadline, since a kubelet need not shorten a stop that is under way.
+ */
+static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod,
+                  int64_t deadline_ms)
 {
+    json_t *options = json_build("{s{ss}}", "preconditions", "uid", pod->meta.uid);
+    int64_t left_s = (deadline_ms - clock_wall_ms()) / 1000;
+
+    if (deadline_ms && left_s < pod->grace_s)
+        json_object_set_new(options, "gracePeriodSeconds", json_integer(left_s > 1 ? left_s : 1));
+
     struct write write = {
         .kind = KIND_POD,
         .verb = KUBE_CREATE,
@@ -109,11 +118,9 @@ static void evict(struct reconciler *reconciler, struct work *work, const struct
         .name = pod->meta.name,
         .subresource = "eviction",
         .retry_ms = EVICTION_RETRY_MS,
-        .body = json_build("{ss ss s{ss} s{s{ss}}}", "apiVersion", "policy/v1", "kind", "Eviction",
-                           "metadata", "name", pod->meta.name, "deleteOptions", "preconditions",
-                           "uid", pod->meta.uid),
+        .body = json_build("{ss ss s{ss} so}", "apiVersion", "policy/v1", "kind", "Eviction",
+                           "metadata", "name", pod->meta.name, "deleteOptions", options),
     };
-
     write_send(reconciler, work, &write);
 }
 
@@ -183,7 +190,7 @@ void reconcile_pod(struct work *work, void *data)
         if (!step.grant->leaving)
             announce(reconciler, pod, "ClaimDeleted",
                      "evicting the pod, since its GPUClaim was deleted");
-        evict(reconciler, work, pod);
+        evict(reconciler, work, pod, step.again_ms);
         break;
     case STEP_KILL:
         kill_pod(reconciler, work, pod);

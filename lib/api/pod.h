@@ -52,6 +52,7 @@ struct pod {
     bool ended, gated;
     bool killed; /* it was deleted with no grace period */
     bool never_preempts;
+    int64_t grace_s;
     int64_t priority;
 
     /* For node fit. Every pod has the first three; only GPU pods have the rest. */

@@ -223,6 +223,7 @@ struct pod *pod_from_json(const json_t *object)
     pod->ended = text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
     pod->gated = json_array_size(json_at(spec, "schedulingGates")) > 0;
     pod->killed = json_int_at(object, "metadata.deletionGracePeriodSeconds", -1) == 0;
+    pod->grace_s = json_int_at(spec, "terminationGracePeriodSeconds", 30);
     pod->never_preempts = text_equal(json_text_at(spec, "preemptionPolicy"), "Never");
     pod->priority = (int32_t)json_int_at(spec, "priority", 0);
 
