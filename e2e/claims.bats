@@ -53,7 +53,7 @@ row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
     claim lost 'pool: nowhere'
     claim small 'limits: {memory: 1Mi}'
     waits huge NoMatchingGPU 'are too small'
-    waits many NoMatchingGPU 'no node has enough of one model'
+    waits many NoMatchingGPU 'on nodes without enough such GPUs'
     waits rare NoMatchingGPU 'are another model'
     waits lost PoolNotFound 'GPUPool nowhere does not exist'
     bound small
@@ -82,12 +82,15 @@ row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
     mib=$(card "$BIG" 0 .usable) card=$(on_card "$BIG" 0)
     claim most "limits: {memory: $((mib - 100))Mi}, $card"
     bound most
+    claim rest "limits: {memory: 100Mi}, $card"
+    bound rest
+    k delete gpuclaim rest
     claim older "limits: {memory: $((mib - 99))Mi}, $card"
     waits older WaitingForCapacity '1 is too full (largest gap 100 MiB)'
     claim newer "limits: {memory: $((mib - 99))Mi}, $card"
-    claim rest "limits: {memory: 100Mi}, $card"
-    bound rest
-    k delete gpuclaim most rest
+    claim rest "limits: {memory: 99Mi}, $card"
+    waits rest WaitingForCapacity '1 is held for a claim ahead of it'
+    k delete gpuclaim most
     bound older
     waits newer WaitingForCapacity 'largest gap 99 MiB'
 }
