@@ -13,9 +13,7 @@
 #define SLICES 4 /* on each card */
 #define CARD_GIB 80
 #define GANG 64
-#ifndef WAITERS
 #define WAITERS 10000
-#endif
 #define ROUNDS 21
 
 static double now_ms(void)

@@ -38,10 +38,11 @@ struct host {
 
     /* The ledger as we have decided it, which runs ahead of the API server's; see books.h. */
     struct pointers grants;
-    int64_t generation;          /* of the GPUNode that it builds on */
-    int64_t revision, committed; /* edits made, and edits that the API server has */
-    int64_t sending;             /* the revision being written, or NOT_SENDING */
-    char *write_error;           /* why the last write failed, or NULL */
+    int64_t generation;                    /* of the GPUNode that it builds on */
+    int64_t revision, committed;           /* edits made, and edits that the API server has */
+    int64_t sending;                       /* the revision being written, or NOT_SENDING */
+    int64_t lowest_priority, lowest_as_of; /* a cache for rank.c */
+    char *write_error;                     /* why the last write failed, or NULL */
 };
 
 #define NOT_SENDING (-1)
@@ -97,7 +98,8 @@ struct history {
     struct VEC(struct refusal) refusals;
 
     /* The caller's notes. */
-    char *write_error; /* why the last write for the pod failed, or NULL */
+    int64_t lowest_priority, lowest_as_of; /* a cache for rank.c */
+    char *write_error;                     /* why the last write for the pod failed, or NULL */
     int64_t announced_ms;
     uint64_t announced; /* the digest of its last Event */
 };
@@ -123,7 +125,8 @@ struct cluster {
     struct pointers repellers;        /* resident pods with required anti-affinity */
 
     struct map waiting_claims, waiting_pods; /* by key; see queue.h */
-    struct pointers holding;                 /* the waiters that room is held for */
+    struct pointers queue;   /* all of them: by namespace, then priority, then age */
+    struct pointers holding; /* the waiters that room is held for */
     int64_t arrivals, passes, refreshed_ms;
 
     /* What tells a waiter whether to try again. */

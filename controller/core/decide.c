@@ -49,9 +49,12 @@ static bool gang_is_running(const struct cluster *cluster, const char *gang)
 {
     const struct pointers *members = multimap_get(&cluster->grants_by_gang, gang);
 
-    vec_foreach(member, members)
-        if (((const struct grant *)*member)->parts.items->state == ASSIGNMENT_BOUND)
+    vec_foreach(item, members) {
+        const struct grant *member = *item;
+
+        if (member->parts.items->state == ASSIGNMENT_BOUND && !member->ending)
             return true;
+    }
     return false;
 }
 

@@ -67,15 +67,6 @@ struct standing order_standing(const struct cluster *cluster, const struct waite
     };
 }
 
-int order_compare_in_namespace(const struct waiter *a, const struct waiter *b)
-{
-    if (a->restoring != b->restoring)
-        return a->restoring ? -1 : 1;
-    if (a->priority != b->priority)
-        return a->priority > b->priority ? -1 : 1;
-    return waiter_compare_age(a, b);
-}
-
 int order_compare(const struct standing *a, const struct standing *b)
 {
     if (a->waiter->restoring != b->waiter->restoring)
@@ -87,6 +78,6 @@ int order_compare(const struct standing *a, const struct standing *b)
     if (a->share != b->share)
         return a->share < b->share ? -1 : 1;
     if (text_equal(a->waiter->namespace, b->waiter->namespace))
-        return order_compare_in_namespace(a->waiter, b->waiter);
+        return waiter_compare(a->waiter, b->waiter);
     return waiter_compare_age(a->waiter, b->waiter);
 }

@@ -21,4 +21,3 @@ struct standing order_standing(const struct cluster *cluster, const struct waite
 
 /* Negative if `a` goes first. */
 int order_compare(const struct standing *a, const struct standing *b);
-int order_compare_in_namespace(const struct waiter *a, const struct waiter *b);

@@ -43,13 +43,15 @@ static bool may_reclaim_on(struct search *search, const struct host *host, const
 }
 
 /* Leaves the victims for the member's largest need in the hunt's clearing. */
-static bool estimate(struct search *search, const struct host *host)
+static bool estimate(struct search *search, struct host *host)
 {
     const struct trial *trial = &search->trial;
     const struct claim_spec *spec = trial_spec(trial);
     struct clearing *clearing = &search->hunt.clearing;
 
-    judge_list(&search->hunt.judge, &host->grants, &clearing->victims);
+    clearing->victims.count = 0;
+    if (judge_may_find(&search->hunt.judge, host))
+        judge_list(&search->hunt.judge, &host->grants, &clearing->victims);
     clearing_begin(clearing);
     vec_foreach(card, &host->cards) {
         if (trial_suits(trial, host, card->gpu, spec) != VERDICT_FITS ||

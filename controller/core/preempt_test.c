@@ -333,6 +333,18 @@ TEST(slices_of_a_gang_get_distinct_cards)
     assert_contains(world_outcome_of_claim(world, "third"), "2 are used by its gang");
 }
 
+TEST(a_gang_whose_members_are_all_ending_queues_whole_again)
+{
+    auto_world struct world *world = pool_of(3);
+
+    run(world, "a", MEMBER(low, g, 2));
+    run(world, "b", MEMBER(low, g, 2));
+    world_edit(world, "Pod", "a", "metadata: {deletionTimestamp: now}");
+    world_edit(world, "Pod", "b", "metadata: {deletionTimestamp: now}");
+    run(world, "c", MEMBER(low, g, 2));
+    assert_contains(world_outcome_of_pod(world, "c"), "WaitingForGang");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -346,6 +358,7 @@ int main(void)
         cmocka_unit_test(a_victim_comes_of_age),
         cmocka_unit_test(a_growth_preempts_and_the_standing_victim_returns_to_the_queue),
         cmocka_unit_test(slices_of_a_gang_get_distinct_cards),
+        cmocka_unit_test(a_gang_whose_members_are_all_ending_queues_whole_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

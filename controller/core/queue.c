@@ -37,12 +37,49 @@ static void set_gang(struct cluster *cluster, struct waiter *waiter, const char 
         multimap_add(&cluster->waiters_by_gang, gang, waiter);
 }
 
+/* Where the waiter stands in cluster->queue, or would. */
+static size_t position_of(const struct cluster *cluster, const struct waiter *waiter)
+{
+    size_t low = 0, high = cluster->queue.count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const struct waiter *other = cluster->queue.items[middle];
+        int order = strcmp(other->namespace, waiter->namespace);
+
+        if ((order ? order : waiter_compare(other, waiter)) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void step_in(struct cluster *cluster, struct waiter *waiter)
+{
+    size_t position = position_of(cluster, waiter);
+    struct pointers *queue = &cluster->queue;
+
+    (void)vec_add(queue);
+    memmove(queue->items + position + 1, queue->items + position,
+            (queue->count - 1 - position) * sizeof *queue->items);
+    queue->items[position] = waiter;
+}
+
+static void step_out(struct cluster *cluster, const struct waiter *waiter)
+{
+    size_t position = position_of(cluster, waiter);
+
+    vec_remove(&cluster->queue, position);
+}
+
 static void leave(struct cluster *cluster, struct map *waiters, const char *key)
 {
     struct waiter *waiter = map_remove(waiters, key);
 
     if (!waiter)
         return;
+    step_out(cluster, waiter);
     set_gang(cluster, waiter, NULL);
     queue_set_hold(cluster, waiter, &(struct plans){0});
     waiter_free(waiter);
@@ -52,7 +89,9 @@ static struct waiter *enter(struct cluster *cluster, struct map *waiters, const 
 {
     struct waiter *waiter = map_get(waiters, meta->key);
 
-    if (!waiter) {
+    if (waiter) {
+        step_out(cluster, waiter); /* until it is described again */
+    } else {
         waiter = xnew(struct waiter);
         waiter->key = xstrdup(meta->key);
         waiter->namespace = xstrdup(meta->namespace);
@@ -69,6 +108,7 @@ static void describe(struct cluster *cluster, struct waiter *waiter, const struc
 {
     waiter->priority = claimant->priority;
     waiter->gang_size = claimant->gang_size;
+    step_in(cluster, waiter);
     set_gang(cluster, waiter, waiter->newcomer ? claimant->gang : NULL);
     text_replace(&waiter->claim, claim ? claim->meta.key : NULL);
     if (claim)
@@ -117,12 +157,11 @@ void queue_set_pod(struct cluster *cluster, const char *key, const struct pod *w
 
 void queue_rank_again(struct cluster *cluster)
 {
-    const struct waiter *waiter;
-
-    map_foreach(waiter, cursor, &cluster->waiting_claims)
-        changes_mark(&cluster->undecided.claims, waiter->key);
-    map_foreach(waiter, cursor, &cluster->waiting_pods)
-        changes_mark(&cluster->undecided.pods, waiter->key);
+    vec_foreach(item, &cluster->queue) {
+        const struct waiter *waiter = *item;
+        changes_mark(waiter->is_pod ? &cluster->undecided.pods : &cluster->undecided.claims,
+                     waiter->key);
+    }
 }
 
 bool queue_note_wait(const struct cluster *cluster, struct waiter *waiter, const struct wait *wait,
@@ -213,9 +252,19 @@ int waiter_compare_age(const struct waiter *a, const struct waiter *b)
     return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
+int waiter_compare(const struct waiter *a, const struct waiter *b)
+{
+    if (a->restoring != b->restoring)
+        return a->restoring ? -1 : 1;
+    if (a->priority != b->priority)
+        return a->priority > b->priority ? -1 : 1;
+    return waiter_compare_age(a, b);
+}
+
 void queue_done(struct cluster *cluster)
 {
     map_done(&cluster->waiting_claims, waiter_free);
     map_done(&cluster->waiting_pods, waiter_free);
+    vec_done(&cluster->queue);
     vec_done(&cluster->holding);
 }

@@ -48,6 +48,8 @@ const struct pod *queue_first_pod(const struct cluster *cluster, const struct cl
 const struct wait *queue_wait_of_pod(const struct cluster *cluster, const struct pod *pod);
 const struct wait *queue_wait_of_claim(const struct cluster *cluster, const struct claim *claim);
 
+/* Negative if `a` goes first: within a namespace, and by age alone. */
+int waiter_compare(const struct waiter *a, const struct waiter *b);
 int waiter_compare_age(const struct waiter *a, const struct waiter *b);
 
 void queue_done(struct cluster *cluster);

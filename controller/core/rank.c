@@ -74,6 +74,29 @@ int64_t rank_capped(const struct tenant *tenant, const struct pool *pool, int64_
     return priority < cap ? priority : cap;
 }
 
+static bool is_preempted(const struct grant *grant)
+{
+    return grant->parts.items->preemption.since_ms != 0;
+}
+
+int64_t rank_lowest_on(const struct cluster *cluster, struct host *host)
+{
+    int64_t as_of = 1 + host->revision + cluster->rules_epoch; /* both only grow */
+
+    if (host->lowest_as_of == as_of)
+        return host->lowest_priority;
+    host->lowest_as_of = as_of;
+    host->lowest_priority = INT64_MAX;
+    vec_foreach(item, &host->grants) {
+        const struct grant *grant = *item;
+        int64_t priority = rank_capped(grant->tenant, host->pool, grant->parts.items->own_priority);
+
+        if (!is_preempted(grant) && priority < host->lowest_priority)
+            host->lowest_priority = priority;
+    }
+    return host->lowest_priority;
+}
+
 struct account *rank_contract(const struct tenant *tenant, const struct pool *pool)
 {
     if (tenant)
@@ -128,11 +151,6 @@ static int compare_grants(const void *a, const void *b)
     if (left->bound_ms != right->bound_ms)
         return left->bound_ms < right->bound_ms ? -1 : 1;
     return strcmp(left->grant, right->grant);
-}
-
-static bool is_preempted(const struct grant *grant)
-{
-    return grant->parts.items->preemption.since_ms != 0;
 }
 
 static void find_first_borrowed(const struct tenant *tenant, struct account *contract)

@@ -25,6 +25,9 @@ struct claimant claimant_of_pod(const struct cluster *cluster, const struct pod 
 /* What a priority counts as against other namespaces. */
 int64_t rank_capped(const struct tenant *tenant, const struct pool *pool, int64_t priority);
 
+/* The lowest of those on a host, among grants that are not preempted; INT64_MAX if it has none. */
+int64_t rank_lowest_on(const struct cluster *cluster, struct host *host);
+
 /* The account whose `guaranteed` and `weight` hold in a pool; or NULL. */
 struct account *rank_contract(const struct tenant *tenant, const struct pool *pool);
 

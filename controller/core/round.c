@@ -26,9 +26,12 @@ static void review_host(struct cluster *cluster, const char *name)
     /* Backwards, since a grant that is replaced goes to the end. */
     for (size_t i = host->grants.count; i-- > 0;) {
         struct grant *grant = host->grants.items[i];
+        bool was_ending = grant->ending;
         struct assignments parts;
 
         grant->ending = grant->parts.items->container && grant_has_terminating_pod(cluster, grant);
+        if (grant->ending != was_ending)
+            queue_retry_gang(cluster, grant->gang);
         if (eviction_review(cluster, grant)) {
             cluster_touch_host(cluster, host->name); /* any of its grants may have been replaced */
             return;

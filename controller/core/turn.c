@@ -21,9 +21,12 @@ static bool has_guarantee(const struct tenant *tenant)
 
 static bool has_room_for(const struct host *host, const struct waiter *waiter)
 {
-    vec_foreach(card, &host->cards) {
-        struct booking total = card_want(card->gpu, &waiter->least);
+    int64_t least_mib = waiter->least.limits.memory.mib; /* 0 unless it is a plain size */
 
+    vec_foreach(card, &host->cards) {
+        if (card->planned.memory_mib + (least_mib ? least_mib : 1) > card->gpu->memory_mib)
+            continue; /* by far the commonest case, so it is told without resolving anything */
+        struct booking total = card_want(card->gpu, &waiter->least);
         booking_add(&total, &card->planned, 1);
         if (booking_fit(&total, card->gpu, host_compute_percent(host)) == CARD_FITS)
             return true;
@@ -80,69 +83,51 @@ static bool may_be_head(const struct turns *turns, const struct waiter *waiter)
 }
 
 /* Asked again when its turn comes, since those before it may have taken the room. */
-static bool is_due(const struct turns *turns, const struct waiter *waiter)
+static bool is_due(const struct turns *turns, const struct lane *lane, const struct waiter *waiter)
 {
     if (waiter->pass == turns->cluster->passes)
         return false; /* it was tried with its gang */
     return may_be_due(turns, waiter) ||
-           (may_be_head(turns, waiter) && !hold_is_ahead(turns->cluster, waiter, &turns->capacity));
+           (waiter == lane->head && !hold_is_ahead(turns->cluster, waiter, &turns->capacity));
 }
 
-static void note_freed(struct turns *turns, const struct host *host)
+static void consider(struct turns *turns, struct waiter *waiter)
 {
-    struct freed_host freed = {host, INT64_MAX};
+    struct lane *lane = turns->lanes.count ? &turns->lanes.items[turns->lanes.count - 1] : NULL;
+    bool due = may_be_due(turns, waiter), head = may_be_head(turns, waiter);
 
-    vec_foreach(item, &host->grants) {
-        const struct grant *grant = *item;
-        int64_t priority = rank_capped(grant->tenant, host->pool, grant->parts.items->own_priority);
-
-        if (!grant->leaving && priority < freed.lowest_priority)
-            freed.lowest_priority = priority;
+    if (!due && !head)
+        return;
+    if (!lane || !text_equal(lane->namespace, waiter->namespace)) {
+        lane = vec_add(&turns->lanes);
+        *lane = (struct lane){waiter->namespace, turns->waiters.count, .end = turns->waiters.count};
     }
-    *vec_add(&turns->freed) = freed;
-}
-
-static int compare_waiters(const void *a, const void *b)
-{
-    const struct waiter *left = *(const struct waiter *const *)a;
-    const struct waiter *right = *(const struct waiter *const *)b;
-    int order = strcmp(left->namespace, right->namespace);
-
-    return order ? order : order_compare_in_namespace(left, right);
-}
-
-static void form_lanes(struct turns *turns)
-{
-    struct waiter *const *waiters = (struct waiter *const *)turns->waiters.items;
-
-    for (size_t i = 0; i < turns->waiters.count; i++) {
-        if (i == 0 || !text_equal(waiters[i]->namespace, waiters[i - 1]->namespace))
-            *vec_add(&turns->lanes) = (struct lane){.next = i};
-        turns->lanes.items[turns->lanes.count - 1].end = i + 1;
+    if (head && !lane->head)
+        lane->head = waiter;
+    if (due || lane->head == waiter) {
+        *vec_add(&turns->waiters) = waiter;
+        lane->end++;
     }
 }
 
 void turns_init(struct turns *turns, struct cluster *cluster, int64_t now_ms)
 {
-    const struct map *queues[] = {&cluster->waiting_claims, &cluster->waiting_pods};
-    struct waiter *waiter;
     const void *present;
 
     *turns =
         (struct turns){.cluster = cluster, .now_ms = now_ms, .hold_ended = cluster->hold_ended};
     cluster->passes++;
     cluster->hold_ended = false;
-    map_foreach(present, cursor, &cluster->freed)
-        if (map_get(&cluster->hosts, cursor.key))
-            note_freed(turns, map_get(&cluster->hosts, cursor.key));
+    map_foreach(present, cursor, &cluster->freed) {
+        struct host *host = map_get(&cluster->hosts, cursor.key);
+
+        if (host)
+            *vec_add(&turns->freed) = (struct freed_host){host, rank_lowest_on(cluster, host)};
+    }
     map_done(&cluster->freed, NULL);
 
-    for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
-        map_foreach(waiter, cursor, queues[i])
-            if (may_be_head(turns, waiter) || may_be_due(turns, waiter))
-                *vec_add(&turns->waiters) = waiter;
-    vec_sort(&turns->waiters, compare_waiters);
-    form_lanes(turns);
+    vec_foreach(waiter, &cluster->queue)
+        consider(turns, *waiter);
     if (turns->waiters.count)
         turns->capacity = order_capacity(cluster);
 }
@@ -152,7 +137,7 @@ struct waiter *turns_next(struct turns *turns)
     struct lane *best = NULL;
 
     vec_foreach(lane, &turns->lanes) {
-        for (; lane->next < lane->end && !is_due(turns, turns->waiters.items[lane->next]);
+        for (; lane->next < lane->end && !is_due(turns, lane, turns->waiters.items[lane->next]);
              lane->next++)
             lane->ranked = false;
         if (lane->next == lane->end)
@@ -174,7 +159,7 @@ void turns_done(struct turns *turns, bool finished)
 {
     vec_foreach(lane, &turns->lanes)
         for (size_t i = lane->next; !finished && i < lane->end; i++)
-            if (is_due(turns, turns->waiters.items[i]))
+            if (is_due(turns, lane, turns->waiters.items[i]))
                 ((struct waiter *)turns->waiters.items[i])->tried = false;
     vec_done(&turns->freed);
     vec_done(&turns->waiters);
@@ -193,16 +178,14 @@ static int64_t refresh_ms(const struct cluster *cluster, const struct waiter *wa
 
 static struct waiter *most_stale(const struct cluster *cluster, int64_t now_ms)
 {
-    const struct map *queues[] = {&cluster->waiting_claims, &cluster->waiting_pods};
-    struct waiter *waiter, *oldest = NULL;
+    struct waiter *oldest = NULL;
 
-    for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
-        map_foreach(waiter, cursor, queues[i]) {
-            int64_t due_ms = waiter->tried ? refresh_ms(cluster, waiter) : 0;
+    vec_foreach(item, &cluster->queue) {
+        struct waiter *waiter = *item;
+        int64_t due_ms = waiter->tried ? refresh_ms(cluster, waiter) : 0;
 
-            if (due_ms && due_ms <= now_ms && (!oldest || waiter->tried_ms < oldest->tried_ms))
-                oldest = waiter;
-        }
+        if (due_ms && due_ms <= now_ms && (!oldest || waiter->tried_ms < oldest->tried_ms))
+            oldest = waiter;
     }
     return oldest;
 }
@@ -221,15 +204,13 @@ bool turns_refresh(struct cluster *cluster, int64_t now_ms)
 
 int64_t turns_next_ms(const struct cluster *cluster)
 {
-    const struct map *queues[] = {&cluster->waiting_claims, &cluster->waiting_pods};
-    const struct waiter *waiter;
     struct wait earliest = {0};
 
-    for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
-        map_foreach(waiter, cursor, queues[i]) {
-            wait_retry_at(&earliest, waiter->wait.retry_ms);
-            wait_retry_at(&earliest, refresh_ms(cluster, waiter));
-        }
+    vec_foreach(item, &cluster->queue) {
+        const struct waiter *waiter = *item;
+
+        wait_retry_at(&earliest, waiter->wait.retry_ms);
+        wait_retry_at(&earliest, refresh_ms(cluster, waiter));
     }
     return earliest.retry_ms;
 }

@@ -13,7 +13,9 @@ struct freed_host {
 
 /* The waiters of one namespace, in order. */
 struct lane {
+    const char *namespace;
     size_t next, end;
+    const struct waiter *head; /* the first that could take over a hold that has ended */
     bool ranked;
     struct standing standing; /* of `next` */
 };

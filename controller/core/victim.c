@@ -140,6 +140,12 @@ static struct victim judge_gang(struct judge *judge, struct grant *grant)
     return verdict->grant ? (struct victim){grant, verdict->cost, verdict->by_reclaim} : spared;
 }
 
+bool judge_may_find(const struct judge *judge, struct host *host)
+{
+    return judge->may_reclaim ||
+           judge->request->claimant.priority > rank_lowest_on(judge->cluster, host);
+}
+
 void judge_list(struct judge *judge, const struct pointers *grants, struct victims *list)
 {
     list->count = 0;

@@ -41,5 +41,8 @@ void judge_init(struct judge *judge, const struct cluster *cluster, const struct
                 int64_t now_ms);
 void judge_done(struct judge *judge);
 
+/* Whether the host can have any victim at all: a quick look, to spare judge_list. */
+bool judge_may_find(const struct judge *judge, struct host *host);
+
 /* Replaces the list by those of the grants that may be preempted and are not leaving already. */
 void judge_list(struct judge *judge, const struct pointers *grants, struct victims *list);
