@@ -81,7 +81,7 @@ static void time_gang(struct world *world)
         auto_cleanup(decision_done) struct decision decision = {0};
         double start = now_ms();
 
-        decide(cluster, &party, true, world->now_ms, &decision);
+        decide(cluster, &party, AIM_GRANT_OR_HOLD, world->now_ms, &decision);
         times[round] = now_ms() - start;
         assert_int_equal(decision.plans.count, GANG);
         victims = decision.victims.count;

@@ -153,11 +153,23 @@ static bool lacks_cards(const struct plans *plans)
     return false;
 }
 
-void admit(struct cluster *cluster, struct request *request, bool may_hold, int64_t now_ms,
+static void find_hold(struct cluster *cluster, struct request *request, int64_t now_ms,
+                      struct decision *decision)
+{
+    if (place_all(cluster, request, LEVEL_HEALTH, now_ms, &decision->hold, NULL) &&
+        !lacks_cards(&decision->hold))
+        plans_done(&decision->hold);
+}
+
+void admit(struct cluster *cluster, struct request *request, enum aim aim, int64_t now_ms,
            struct decision *decision)
 {
     struct plan why = {0};
 
+    if (aim == AIM_HOLD) {
+        find_hold(cluster, request, now_ms, decision);
+        return;
+    }
     if (is_unusable(request, decision)) {
         admit_release(request, decision);
         return;
@@ -178,11 +190,9 @@ void admit(struct cluster *cluster, struct request *request, bool may_hold, int6
         place_explain(cluster, request->members.items, now_ms, &why);
     decision_take(decision, &why);
     admit_release(request, decision);
-    if (may_hold && !decision->plans.count &&
-        decision->wait.reason == REASON_WAITING_FOR_CAPACITY &&
-        place_all(cluster, request, LEVEL_HEALTH, now_ms, &decision->hold, NULL) &&
-        !lacks_cards(&decision->hold))
-        plans_done(&decision->hold);
+    if (aim == AIM_GRANT_OR_HOLD && !decision->plans.count &&
+        decision->wait.reason == REASON_WAITING_FOR_CAPACITY)
+        find_hold(cluster, request, now_ms, decision);
 }
 
 void admit_move(struct cluster *cluster, struct request *request, int64_t now_ms,

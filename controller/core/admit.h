@@ -7,10 +7,8 @@
  *
  * A gang is always reserved first, and bound only when all its reservations are committed. So a
  * crash between the writes to two nodes leaves either reservations, which can be dropped, or a gang
- * whose remaining members have their room.
- *
- * With `may_hold`, a request that waits for room gets a hold on the cards nearest to free. */
-void admit(struct cluster *cluster, struct request *request, bool may_hold, int64_t now_ms,
+ * whose remaining members have their room. */
+void admit(struct cluster *cluster, struct request *request, enum aim aim, int64_t now_ms,
            struct decision *decision);
 
 /* Only if there is room now, or else says why not: for a claim that is bound and may move. */

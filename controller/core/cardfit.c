@@ -67,6 +67,13 @@ enum verdict card_carries(const struct host *host, const struct gpu *gpu,
                                                                          : VERDICT_FITS;
 }
 
+bool card_is_plainly_full(const struct card *card, const struct claim_spec *spec)
+{
+    int64_t least_mib = spec->limits.memory.mib ? spec->limits.memory.mib : 1;
+
+    return card->planned.memory_mib + least_mib > card->gpu->memory_mib;
+}
+
 bool card_is_healthy(const struct host *host, const struct gpu *gpu)
 {
     return !gpu->problem && !inventory_problem(&host->gpunode->inventory);

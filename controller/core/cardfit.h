@@ -31,6 +31,9 @@ enum verdict card_suits(const struct host *host, const struct gpu *gpu,
 enum verdict card_carries(const struct host *host, const struct gpu *gpu,
                           const struct booking *total, enum gpu_mode mode);
 
+/* A quick look that rules out most cards of a busy pool, without resolving anything. */
+bool card_is_plainly_full(const struct card *card, const struct claim_spec *spec);
+
 bool card_is_healthy(const struct host *host, const struct gpu *gpu);
 
 /* What the card carries besides one grant, which may be NULL or on another host. */

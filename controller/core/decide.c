@@ -85,7 +85,7 @@ struct pointers decide_party(const struct cluster *cluster, struct waiter *waite
 
 /* Members beyond the gang's size join alone, once it runs. */
 static void admit_party(struct cluster *cluster, const struct pointers *party, bool with_pods,
-                        bool may_hold, int64_t now_ms, struct decision *decision)
+                        enum aim aim, int64_t now_ms, struct decision *decision)
 {
     const struct waiter *first = party->items[0];
     auto_cleanup(request_done) struct request request = {0};
@@ -104,7 +104,7 @@ static void admit_party(struct cluster *cluster, const struct pointers *party, b
             add_claim(&request, cluster, map_get(&cluster->claims, member->key), with_pods);
     }
     if ((int64_t)party->count >= size) {
-        admit(cluster, &request, may_hold, now_ms, decision);
+        admit(cluster, &request, aim, now_ms, decision);
         return;
     }
 
@@ -139,19 +139,19 @@ static bool decide_alone(struct cluster *cluster, const struct waiter *waiter, i
     return true;
 }
 
-void decide(struct cluster *cluster, const struct pointers *party, bool may_hold, int64_t now_ms,
+void decide(struct cluster *cluster, const struct pointers *party, enum aim aim, int64_t now_ms,
             struct decision *decision)
 {
     const struct waiter *first = party->items[0];
 
     if (party->count == 1 && decide_alone(cluster, first, now_ms, decision))
         return;
-    admit_party(cluster, party, true, may_hold, now_ms, decision);
+    admit_party(cluster, party, true, aim, now_ms, decision);
 
     /* A standing claim binds even if no node suits the pod that waits for it. */
     if (!first->is_pod && decision->wait.reason == REASON_NO_MATCHING_NODE) {
         decision_done(decision);
         *decision = (struct decision){0};
-        admit_party(cluster, party, false, may_hold, now_ms, decision);
+        admit_party(cluster, party, false, aim, now_ms, decision);
     }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "controller/core/queue.h"
+#include "controller/core/request.h"
 
 /* Whether a claim queues by itself: a standing claim to be bound, or any to be resized. */
 bool claim_is_waiting(const struct cluster *cluster, const struct claim *claim);
@@ -11,5 +12,5 @@ bool claim_is_waiting(const struct cluster *cluster, const struct claim *claim);
  * itself alone. Free it with vec_done. */
 struct pointers decide_party(const struct cluster *cluster, struct waiter *waiter);
 
-void decide(struct cluster *cluster, const struct pointers *party, bool may_hold, int64_t now_ms,
+void decide(struct cluster *cluster, const struct pointers *party, enum aim aim, int64_t now_ms,
             struct decision *decision);

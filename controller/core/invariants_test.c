@@ -174,7 +174,7 @@ static void check_waiter(struct world *world, struct waiter *waiter)
     auto_whatif struct whatif holds = {.cluster = cluster};
 
     hold_suppose(&holds, party.items[0], &capacity);
-    decide(cluster, &party, false, world->now_ms, &decision);
+    decide(cluster, &party, AIM_GRANT, world->now_ms, &decision);
     vec_done(&party);
     if (decision.plans.count)
         fail_msg("seed %d: %s could be served, and waits: %s", world_seed, waiter->key,
@@ -254,7 +254,7 @@ static void check_victims(struct world *world)
     struct decision decision = {0};
     struct whatif whatif = {.cluster = cluster};
 
-    decide(cluster, &party, false, world->now_ms, &decision);
+    decide(cluster, &party, AIM_GRANT, world->now_ms, &decision);
     vec_foreach(item, &decision.victims) {
         const struct grant *victim = *item;
         bool own = text_equal(victim->tenant->name, "ns");

@@ -54,6 +54,9 @@ static bool estimate(struct search *search, struct host *host)
         judge_list(&search->hunt.judge, &host->grants, &clearing->victims);
     clearing_begin(clearing);
     vec_foreach(card, &host->cards) {
+        if (!clearing->victims.count && !trial->demand->replaces &&
+            card_is_plainly_full(card, spec))
+            continue;
         if (trial_suits(trial, host, card->gpu, spec) != VERDICT_FITS ||
             !card_is_healthy(host, card->gpu))
             continue;

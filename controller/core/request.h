@@ -4,6 +4,13 @@
 #include "controller/core/plan.h"
 #include "controller/core/trial.h"
 
+/* What a try is for. */
+enum aim {
+    AIM_GRANT,
+    AIM_GRANT_OR_HOLD, /* if it must wait for room, hold the cards nearest to free */
+    AIM_HOLD,          /* it is known to wait, and has come to the head of the queue */
+};
+
 struct request {
     struct claimant claimant;
     struct VEC(struct demand) members; /* never empty */

@@ -148,14 +148,16 @@ static void enter(struct cluster *cluster, struct plan *plan)
 }
 
 static void decide_behind_holds(struct cluster *cluster, const struct turns *turns,
-                                const struct pointers *party, struct decision *decision)
+                                const struct pointers *party, enum aim aim,
+                                struct decision *decision)
 {
     const struct waiter *waiter = party->items[0]; /* a gang stands where its oldest does */
     auto_whatif struct whatif holds = {.cluster = cluster};
-    bool may_hold = !hold_is_ahead(cluster, waiter, &turns->capacity);
 
+    if (aim == AIM_GRANT_OR_HOLD && hold_is_ahead(cluster, waiter, &turns->capacity))
+        aim = AIM_GRANT;
     hold_suppose(&holds, waiter, &turns->capacity);
-    decide(cluster, party, may_hold, turns->now_ms, decision);
+    decide(cluster, party, aim, turns->now_ms, decision);
 }
 
 /* Returns whether the books changed. */
@@ -164,7 +166,7 @@ static bool serve(struct cluster *cluster, const struct turns *turns, struct wai
     struct pointers party = decide_party(cluster, waiter);
     auto_cleanup(decision_done) struct decision decision = {0};
 
-    decide_behind_holds(cluster, turns, &party, &decision);
+    decide_behind_holds(cluster, turns, &party, AIM_GRANT_OR_HOLD, &decision);
     vec_foreach(item, &party) {
         struct waiter *member = *item;
         const struct pod *pod = member->is_pod ? map_get(&cluster->pods, member->key) : NULL;
@@ -182,6 +184,16 @@ static bool serve(struct cluster *cluster, const struct turns *turns, struct wai
     vec_foreach(plan, &decision.plans)
         enter(cluster, plan);
     return decision.plans.count > 0;
+}
+
+static void give_hold(struct cluster *cluster, const struct turns *turns, struct waiter *waiter)
+{
+    struct pointers party = decide_party(cluster, waiter);
+    auto_cleanup(decision_done) struct decision decision = {0};
+
+    decide_behind_holds(cluster, turns, &party, AIM_HOLD, &decision);
+    hold_set(cluster, party.items[0], &decision.hold, &turns->capacity);
+    vec_done(&party);
 }
 
 /* Whether the last grant has made other waiters' entries out of date, or freed room that belongs to
@@ -202,8 +214,12 @@ static bool serve_queue(struct cluster *cluster, int64_t now_ms, int *fruitless)
 
     turns_init(&turns, cluster, now_ms);
     while ((waiter = turns_next(&turns))) {
-        bool entered = serve(cluster, &turns, waiter);
+        bool entered = false;
 
+        if (turns_is_for_hold(&turns, waiter))
+            give_hold(cluster, &turns, waiter);
+        else
+            entered = serve(cluster, &turns, waiter);
         any = true;
         *fruitless += !entered;
         if (*fruitless >= MAX_FRUITLESS_TRIES || upsets_the_queue(cluster, waiter, entered))

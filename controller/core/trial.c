@@ -112,6 +112,14 @@ static int compare_candidates(const void *a, const void *b)
     return (left->gpu > right->gpu) - (left->gpu < right->gpu);
 }
 
+static bool is_plainly_full(const struct trial *trial, const struct host *host,
+                            const struct card *card, const struct claim_spec *spec)
+{
+    const struct grant *replaces = trial->demand->replaces;
+
+    return !(replaces && replaces->host == host) && card_is_plainly_full(card, spec);
+}
+
 /* Lists the cards that could each carry one portion of the part, best first. */
 static void find_candidates(struct trial *trial, const struct host *host, enum level level,
                             struct assignment *part, const struct claim_spec *spec)
@@ -120,6 +128,8 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
     vec_foreach(card, &host->cards) {
         const struct gpu *gpu = card->gpu;
 
+        if (level == LEVEL_ROOM && is_plainly_full(trial, host, card, spec))
+            continue;
         if (trial_suits(trial, host, gpu, spec) != VERDICT_FITS ||
             (level >= LEVEL_HEALTH && !card_is_healthy(host, gpu)))
             continue;

@@ -21,11 +21,9 @@ static bool has_guarantee(const struct tenant *tenant)
 
 static bool has_room_for(const struct host *host, const struct waiter *waiter)
 {
-    int64_t least_mib = waiter->least.limits.memory.mib; /* 0 unless it is a plain size */
-
     vec_foreach(card, &host->cards) {
-        if (card->planned.memory_mib + (least_mib ? least_mib : 1) > card->gpu->memory_mib)
-            continue; /* by far the commonest case, so it is told without resolving anything */
+        if (card_is_plainly_full(card, &waiter->least))
+            continue;
         struct booking total = card_want(card->gpu, &waiter->least);
         booking_add(&total, &card->planned, 1);
         if (booking_fit(&total, card->gpu, host_compute_percent(host)) == CARD_FITS)
@@ -153,6 +151,11 @@ struct waiter *turns_next(struct turns *turns)
         return NULL;
     best->ranked = false;
     return turns->waiters.items[best->next++];
+}
+
+bool turns_is_for_hold(const struct turns *turns, const struct waiter *waiter)
+{
+    return !may_be_due(turns, waiter);
 }
 
 void turns_done(struct turns *turns, bool finished)

@@ -37,6 +37,9 @@ void turns_init(struct turns *turns, struct cluster *cluster, int64_t now_ms);
 /* The next to be tried, or NULL. No waiter may leave the queue during a pass. */
 struct waiter *turns_next(struct turns *turns);
 
+/* Whether its turn has come only so that it can take over a hold. */
+bool turns_is_for_hold(const struct turns *turns, const struct waiter *waiter);
+
 /* If the pass was cut short, those that it did not reach stay due. */
 void turns_done(struct turns *turns, bool finished);
 
