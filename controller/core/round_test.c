@@ -41,6 +41,7 @@ TEST(the_oldest_is_served_first_and_a_misfit_blocks_nobody)
     assert_string_equal(world_outcome_of_claim(world, "small"), "a-0");
     world_delete(world, "GPUClaim", "holder");
     assert_string_equal(world_outcome_of_claim(world, "z-older"), "a-0");
+    world->now_ms += 5000; /* for its figures */
     assert_contains(world_outcome_of_pod(world, "newer"), "largest gap 6144 MiB");
 }
 
