@@ -72,9 +72,9 @@ bool hunt_take_on(struct hunt *hunt, const struct host *host, bool may_reclaim)
     return take_cheapest(hunt, &host->grants, may_reclaim, NULL);
 }
 
-bool hunt_take_under(struct hunt *hunt, const struct quota *quota)
+bool hunt_take_under(struct hunt *hunt, const struct quota *quota, bool may_reclaim)
 {
-    return take_cheapest(hunt, &hunt->judge.tenant->grants, false, quota);
+    return take_cheapest(hunt, &hunt->judge.tenant->grants, may_reclaim, quota);
 }
 
 void hunt_arrive(struct hunt *hunt, const struct plan *plan, enum assignment_state state,

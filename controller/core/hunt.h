@@ -41,7 +41,7 @@ void hunt_take_chosen(struct hunt *hunt); /* the clearing's */
 /* Takes one more, the cheapest: of those on a node, or of the claimant's own that count under a
  * quota. Each returns whether there was one. */
 bool hunt_take_on(struct hunt *hunt, const struct host *host, bool may_reclaim);
-bool hunt_take_under(struct hunt *hunt, const struct quota *quota);
+bool hunt_take_under(struct hunt *hunt, const struct quota *quota, bool may_reclaim);
 
 void hunt_arrive(struct hunt *hunt, const struct plan *plan, enum assignment_state state,
                  const struct pod *pod);

@@ -108,7 +108,7 @@ static bool take_until_it_fits(struct search *search, struct host *host, struct 
     while (!trial_run(trial, host, LEVEL_ROOM)) {
         const struct quota *quota = trial->excess.quota;
 
-        if (quota ? !hunt_take_under(&search->hunt, quota)
+        if (quota ? !hunt_take_under(&search->hunt, quota, may_reclaim)
                   : !hunt_take_on(&search->hunt, host, may_reclaim)) {
             search->quota_failures += quota != NULL;
             return false;
@@ -283,12 +283,12 @@ bool preempt_for_growth(struct cluster *cluster, const struct request *request,
     struct excess excess;
 
     hunt_init(&hunt, cluster, request, true, now_ms);
-    bool found = clear_own_cards(
-        &hunt, grown,
-        hunt_would_be_protected(&hunt, grown->host->pool, quota_usage(NULL, &grown->parts)));
+    bool may_reclaim =
+        hunt_would_be_protected(&hunt, grown->host->pool, quota_usage(NULL, &grown->parts));
+    bool found = clear_own_cards(&hunt, grown, may_reclaim);
     while (found &&
            !quota_admits(cluster, &grown->parts, grown->replaces, VIEW_PLANNED, false, &excess))
-        found = hunt_take_under(&hunt, excess.quota);
+        found = hunt_take_under(&hunt, excess.quota, may_reclaim);
     if (found)
         hunt_arrive(&hunt, grown, ASSIGNMENT_BOUND, NULL);
     return conclude(&hunt, found, decision) == OUTCOME_FOUND;

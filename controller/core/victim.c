@@ -108,14 +108,19 @@ static struct victim judge_grant(struct judge *judge, struct grant *grant)
 
     if (!outranked && !(neighbour && judge->may_reclaim))
         return spared;
-    if (neighbour ? rank_is_protected(judge->cluster, grant)
-                  : (claimant->gang && text_equal(claimant->gang, grant->parts.items->gang)) ||
-                        request_replaces(judge->request, grant))
+    if (!neighbour && ((claimant->gang && text_equal(claimant->gang, grant->parts.items->gang)) ||
+                       request_replaces(judge->request, grant)))
+        return spared;
+
+    /* A protected claim gives way only within its namespace, and only to one that is protected in
+     * turn. Else that one could be preempted from outside, this one reclaim, and so on for ever. */
+    bool protected = rank_is_protected(judge->cluster, grant);
+    if (protected && (neighbour || !judge->may_reclaim))
         return spared;
     /* To pass one that only waits is no preemption. */
     if (!grant_is_reserved(grant) && (!claimant->preempts || !is_old_enough(judge, grant)))
         return spared;
-    return (struct victim){grant, cost_of(judge, grant, priority), !outranked};
+    return (struct victim){grant, cost_of(judge, grant, priority), !outranked || protected};
 }
 
 static struct victim judge_gang(struct judge *judge, struct grant *grant)
