@@ -14,7 +14,7 @@ static const struct slice_limits_page *_Atomic page;
 
 static bool map_page(void)
 {
-    int fd = open(LIMITS_PATH, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = open(SLICE_PATH(LIMITS_PATH), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) {
         report(REFUSED "cannot open its limits, " LIMITS_PATH ": %m");
         return false;

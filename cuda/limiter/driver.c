@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cuda/limiter/report.h"
+#include "lib/slice/paths.h"
 
 /*
  * Before glibc 2.34 these are in libdl, which small images leave out. To need it would stop every
@@ -44,7 +45,7 @@ bool driver_open(void)
     }
 
     /* No lock: threads that race get one handle. RTLD_DEEPBIND would crash beside jemalloc. */
-    void *handle = dlopen(driver_library.path, RTLD_NOW | RTLD_LOCAL);
+    void *handle = dlopen(SLICE_PATH(driver_library.path), RTLD_NOW | RTLD_LOCAL);
     if (!handle) {
         report("cannot load the GPU driver: %s", dlerror());
         return false;

@@ -1,5 +1,6 @@
 #include "cuda/limiter/ledger.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -10,7 +11,7 @@ static int open_file(const char *uuid, int access)
 {
     char path[sizeof SLICE_SHARED_DIR + SLICE_UUID_SIZE + sizeof SLICE_LEDGER_SUFFIX];
     snprintf(path, sizeof path, SLICE_SHARED_DIR "/%s" SLICE_LEDGER_SUFFIX, uuid);
-    int fd = open(path, access | O_CLOEXEC | O_NONBLOCK);
+    int fd = open(SLICE_PATH(path), access | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         report("refusing to use the GPU: cannot open its ledger, %s: %m", path);
     return fd;
@@ -36,6 +37,13 @@ static bool lock_slot(const struct ledger *ledger, int slot, short type)
     return fcntl(ledger->fd, F_OFD_SETLK, &lock) == 0;
 }
 
+static bool sign_slot(const struct ledger *ledger)
+{
+    struct slice_ledger_owner owner = {.pid = getpid(), .pid_namespace = slice_pid_namespace()};
+    snprintf(owner.name, sizeof owner.name, "%s", program_invocation_short_name);
+    return pwrite(ledger->fd, &owner, sizeof owner, slice_ledger_owner_offset(ledger->slot)) > 0;
+}
+
 static bool take_slot(struct ledger *ledger)
 {
     for (int slot = 0; slot < SLICE_LEDGER_SLOTS; slot++) {
@@ -48,7 +56,7 @@ static bool take_slot(struct ledger *ledger)
         while (used < needed &&
                !atomic_compare_exchange_weak(&ledger->page->slots_used, &used, needed))
             continue;
-        return true;
+        return sign_slot(ledger);
     }
     return false;
 }
@@ -157,6 +165,19 @@ bool ledger_peek(const char *uuid, int64_t *ret_used_bytes)
     if (sound)
         *ret_used_bytes = usage.memory_bytes;
     else
+        report_damage(uuid);
+    return sound;
+}
+
+bool ledger_list(const char *uuid, struct slice_processes *ret)
+{
+    int fd = open_file(uuid, O_RDONLY);
+    if (fd < 0)
+        return false;
+
+    bool sound = slice_ledger_list(fd, ret);
+    close(fd);
+    if (!sound)
         report_damage(uuid);
     return sound;
 }

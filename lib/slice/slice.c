@@ -5,6 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
+#include "lib/slice/grant.h"
 
 #define UUID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-"
 
@@ -22,6 +23,8 @@ static const char *fault_of(const struct slice_card *card)
         return "the memory limit is out of range";
     if (card->memory_request_mib < 0 || card->memory_request_mib > card->memory_limit_mib)
         return "the memory request is not between 0 and the limit";
+    if (card->memory_unseen_mib < 0 || card->memory_unseen_mib > SLICE_MAX_MIB)
+        return "the unseen memory is out of range";
     if (ceiling < 1 || ceiling > 100)
         return "the compute limit is not between 0 and 100";
     if (card->compute_request_percent < 0 || card->compute_request_percent > ceiling)
@@ -172,7 +175,7 @@ int slice_write(const char *dir, const struct slice_card *cards, size_t count, s
         ensure_directory(dir, SLICE_SHARED_SUBDIR, 01777, err) < 0)
         return -err->code;
     for (size_t i = 0; i < count; i++)
-        if (ensure_ledger(dir, cards[i].uuid, err) < 0)
+        if (grant_create(dir, cards[i].uuid, err) < 0 || ensure_ledger(dir, cards[i].uuid, err) < 0)
             return -err->code;
     return 0;
 }

@@ -1,0 +1,33 @@
+/* The arbiter's end of one card's grant. No call waits for a tenant, or trusts one. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/slice/grant_page.h"
+
+struct grant {
+    struct slice_grant_page *page;
+    int fd;
+    int bell_fd; /* readable when the demand may have changed */
+};
+
+/* What the claim's live processes say. */
+struct grant_demand {
+    bool waiting;
+    bool working;
+    bool behind; /* some of the work is from before the gate last opened */
+};
+
+/* Makes whichever of a card's two files is missing or damaged, in the slice at `dir`. */
+int grant_create(const char *dir, const char *uuid, struct error *err);
+
+/* A grant has one arbiter at a time. */
+int grant_open(const char *dir, const char *uuid, struct grant *ret, struct error *err);
+
+/* Leaves the claim to keep its own ceiling. */
+void grant_close(struct grant *grant);
+
+void grant_hush_bell(const struct grant *grant);
+struct grant_demand grant_read_demand(const struct grant *grant);
+
+/* Wakes those who wait, and returns true, if that changes the gate. */
+bool grant_set_gate(struct grant *grant, enum slice_gate gate);
