@@ -15,7 +15,7 @@ TENANT_LDFLAGS = -L$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64 -Wl,-z,relro,-z,now
 TENANT_SHARED = -shared -nostartfiles -Wl,-soname,$(@F),-Bsymbolic,-z,nodelete \
 	-Wl,--defsym,__dso_handle=_DYNAMIC,--auxiliary,libdl.so.2 -lpthread_nonshared
 
-tables := $(patsubst %,$(BUILD)/gen/cuda/%.h,cuda_entries cuda_versions cuda_errors nvml_entries \
+tables := $(patsubst %,$(BUILD)/gen/cuda/%.h,cuda_entries cuda_versions cuda_errors cuda_work nvml_entries \
 	nvml_errors)
 GENERATED_HEADERS += $(tables)
 TIDY_FLAGS += -DENTRIES='"cuda/cuda_entries.h"'
@@ -36,6 +36,8 @@ $(tenant)/relocated/%.o: cuda/limiter/%.c cuda/module.mk
 
 limiter_common := driver report allowance ledger
 limiter_cuda := $(limiter_common) libcuda cards accounts holdings contexts linear view
+limiter_cuda += allocations arrays caches context_limits graph_demand graphs pools spans vmm waits
+limiter_cuda += gate keeper lease marks tickets work
 limiter_nvml := $(limiter_common) libnvml
 sim_cuda := node card driver device context memory backing transfer lookup unsupported_cuda
 sim_nvml := node card nvml unsupported_nvml
@@ -75,7 +77,7 @@ $(BUILD)/bin/gpupool-sim: $(BUILD)/obj/cuda/sim/install/main.o \
 all: $(limiter_libraries) $(sim_libraries) $(SAMPLES) $(BUILD)/bin/gpupool-sim
 
 # These tests link the limiter's pure parts, and load the rest in processes of their own.
-process_tests := $(call tests_named,*_test.c,cuda/limiter cuda/sim cuda/samples)
+process_tests := $(call tests_named,*_test.c,cuda/limiter cuda/nvidia cuda/sim cuda/samples)
 $(process_tests:$(BUILD)/test/%=$(BUILD)/asan/%.o): | $(tables)
 $(process_tests): $(BUILD)/test/%: $(BUILD)/asan/%.o $(BUILD)/asan/cuda/node_testing.o \
 		$(BUILD)/asan/cuda/limiter/holdings.o $(BUILD)/asan/lib/slice.a \
@@ -83,10 +85,12 @@ $(process_tests): $(BUILD)/test/%: $(BUILD)/asan/%.o $(BUILD)/asan/cuda/node_tes
 		$(limiter_libraries) $(relocated_libraries) $(sim_libraries) $(SAMPLES)
 	$(call say,LINK) $(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 
-UNIT_TESTS += $(process_tests)
+# These need NVIDIA's libraries, which only `make test` fetches.
+NVIDIA_TESTS := $(call tests_named,*_test.c,cuda/nvidia)
+UNIT_TESTS += $(filter-out $(NVIDIA_TESTS),$(process_tests))
 
 .PHONY: unit-cuda
-unit-cuda: $(process_tests)
+unit-cuda: $(filter-out $(NVIDIA_TESTS),$(process_tests))
 	@scripts/run-tests $^
 
 -include $(wildcard $(tenant)/*/*.d $(foreach dir,cuda cuda/* cuda/*/*,$(BUILD)/*/$(dir)/*.d))

@@ -87,6 +87,11 @@ CUresult card_find(CUdevice device, struct card **ret)
     return result;
 }
 
+CUdevice card_device(const struct card *card)
+{
+    return (CUdevice)(card - cards);
+}
+
 /* A card that is not the claim's has no ledger, and needs none. */
 static bool catch_up(struct card *card)
 {
@@ -102,7 +107,7 @@ CUresult card_charge(struct card *card, int64_t bytes)
     if (!catch_up(card))
         result = CUDA_ERROR_NOT_PERMITTED;
     else if (!card->ledger.page ||
-             !ledger_charge(&card->ledger, bytes, allowance_total_bytes(&card->allowance)))
+             !ledger_charge(&card->ledger, bytes, allowance_ledger_bytes(&card->allowance)))
         result = CUDA_ERROR_OUT_OF_MEMORY;
     pthread_mutex_unlock(&lock);
     return result;
@@ -114,6 +119,17 @@ void card_refund(struct card *card, int64_t bytes)
         return;
     pthread_mutex_lock(&lock);
     ledger_refund(&card->ledger, bytes);
+    pthread_mutex_unlock(&lock);
+}
+
+void card_adjust(struct card *card, int64_t bytes)
+{
+    if (bytes == 0)
+        return;
+    pthread_mutex_lock(&lock);
+    catch_up(card);
+    if (card->ledger.page)
+        ledger_refund(&card->ledger, -bytes);
     pthread_mutex_unlock(&lock);
 }
 

@@ -26,11 +26,15 @@ bool cards_inherited(void);
 
 /* Knows the device by its UUID, since CUDA_VISIBLE_DEVICES can renumber devices. */
 CUresult card_find(CUdevice device, struct card **ret);
+CUdevice card_device(const struct card *card);
 
 /* CUDA_ERROR_OUT_OF_MEMORY at the limit; CUDA_ERROR_NOT_PERMITTED if it cannot be known. */
 CUresult card_charge(struct card *card, int64_t bytes);
 
 void card_refund(struct card *card, int64_t bytes);
+
+/* Records what the driver has already taken or given back, whatever the limit. */
+void card_adjust(struct card *card, int64_t bytes);
 
 CUresult card_view(struct card *card, struct card_view *ret);
 

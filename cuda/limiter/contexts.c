@@ -1,6 +1,8 @@
 #include "cuda/limiter/contexts.h"
 
+#include "cuda/limiter/caches.h"
 #include "cuda/limiter/driver.h"
+#include "cuda/limiter/marks.h"
 
 static CUresult begin_create(CUdevice device, struct account_ref *ret)
 {
@@ -48,14 +50,45 @@ CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, uns
     return CREATE(pctx, dev, DRIVER(cuCtxCreate_v4)(pctx, ctxCreateParams, flags, dev));
 }
 
+/* From before graphics needed no context of its own kind. Their headers need other headers. */
+#pragma GCC visibility push(default)
+CUresult cuGLCtxCreate(CUcontext *pctx, unsigned flags, CUdevice dev);
+CUresult cuGLCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev);
+CUresult cuVDPAUCtxCreate(CUcontext *pctx, unsigned flags, CUdevice dev, uint32_t vdp, void *find);
+CUresult cuVDPAUCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev, uint32_t vdp,
+                             void *find);
+#pragma GCC visibility pop
+
+CUresult cuGLCtxCreate(CUcontext *pctx, unsigned flags, CUdevice dev)
+{
+    return CREATE(pctx, dev, DRIVER(cuGLCtxCreate)(pctx, flags, dev));
+}
+
+CUresult cuGLCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev)
+{
+    return CREATE(pctx, dev, DRIVER(cuGLCtxCreate_v2)(pctx, flags, dev));
+}
+
+CUresult cuVDPAUCtxCreate(CUcontext *pctx, unsigned flags, CUdevice dev, uint32_t vdp, void *find)
+{
+    return CREATE(pctx, dev, DRIVER(cuVDPAUCtxCreate)(pctx, flags, dev, vdp, find));
+}
+
+CUresult cuVDPAUCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev, uint32_t vdp,
+                             void *find)
+{
+    return CREATE(pctx, dev, DRIVER(cuVDPAUCtxCreate_v2)(pctx, flags, dev, vdp, find));
+}
+
 static CUresult destroy(CUresult (*call)(CUcontext), CUcontext context)
 {
     struct account_ref account;
     bool known = account_find(context, &account);
+    marks_forget(context);
     CUresult result = call(context);
     if (known && result == CUDA_SUCCESS)
         account_close(account);
-    return result;
+    return caches_settle(result);
 }
 
 CUresult cuCtxDestroy(CUcontext ctx)
@@ -73,6 +106,7 @@ CUresult cuCtxDetach(CUcontext ctx)
 {
     struct account_ref account;
     bool known = account_find(ctx, &account);
+    marks_forget(ctx);
     CUresult result = DRIVER(cuCtxDetach)(ctx);
 
     CUcontext current;
@@ -108,6 +142,19 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 }
 
 /* The driver also counts users that we never see, so ask it whether the context has ended. */
+static void close_primary_if_ended(struct card *card)
+{
+    unsigned flags;
+    int active;
+    struct account_ref account;
+    card_lock_primary(card);
+    if (account_find_primary(card, &account) &&
+        DRIVER(cuDevicePrimaryCtxGetState)(card_device(card), &flags, &active) == CUDA_SUCCESS &&
+        !active)
+        account_close(account);
+    card_unlock_primary(card);
+}
+
 static CUresult end_primary(CUresult (*call)(CUdevice), CUdevice device)
 {
     struct card *card;
@@ -116,15 +163,11 @@ static CUresult end_primary(CUresult (*call)(CUdevice), CUdevice device)
         return result;
 
     card_lock_primary(card);
+    marks_forget(NULL);
     result = call(device);
-    unsigned flags;
-    int active;
-    struct account_ref account;
-    if (DRIVER(cuDevicePrimaryCtxGetState)(device, &flags, &active) == CUDA_SUCCESS && !active &&
-        account_find_primary(card, &account))
-        account_close(account);
+    close_primary_if_ended(card);
     card_unlock_primary(card);
-    return result;
+    return caches_settle(result);
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
@@ -145,6 +188,32 @@ CUresult cuDevicePrimaryCtxReset(CUdevice dev)
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
     return end_primary(DRIVER(cuDevicePrimaryCtxReset_v2), dev);
+}
+
+/* A green context is a part of the primary one, which it retains. */
+CUresult cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned flags)
+{
+    CUcontext primary;
+    CUresult result = cuDevicePrimaryCtxRetain(&primary, dev);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = DRIVER(cuGreenCtxCreate)(phCtx, desc, dev, flags);
+    cuDevicePrimaryCtxRelease_v2(dev);
+    return result;
+}
+
+/* No call tells which device a green context is on. */
+CUresult cuGreenCtxDestroy(CUgreenCtx hCtx)
+{
+    int count = 0;
+    struct card *card;
+    marks_forget(NULL);
+    CUresult result = DRIVER(cuGreenCtxDestroy)(hCtx);
+    DRIVER(cuDeviceGetCount)(&count);
+    for (CUdevice device = 0; device < count; device++)
+        if (card_find(device, &card) == CUDA_SUCCESS)
+            close_primary_if_ended(card);
+    return result;
 }
 
 /*
@@ -182,4 +251,21 @@ CUresult context_current_account(struct account_ref *ret)
     if (result != CUDA_SUCCESS || account_find(context, ret))
         return result;
     return adopt_current(context, ret);
+}
+
+CUresult context_card_of_stream(CUstream stream, struct card **ret)
+{
+    CUcontext context;
+    struct account_ref account;
+    CUresult result = DRIVER(cuStreamGetCtx)(stream, &context);
+    if (result == CUDA_SUCCESS && !account_find(context, &account)) {
+        result = DRIVER(cuCtxPushCurrent_v2)(context);
+        if (result != CUDA_SUCCESS)
+            return result;
+        result = adopt_current(context, &account);
+        DRIVER(cuCtxPopCurrent_v2)(&context);
+    }
+    if (result == CUDA_SUCCESS)
+        *ret = account.card;
+    return result;
 }

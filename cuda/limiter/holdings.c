@@ -75,17 +75,18 @@ static int adjust(struct holdings_table *table, uint64_t key, int64_t change)
     return -1;
 }
 
-static int64_t whole_blocks(int64_t bytes)
-{
-    return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-}
-
 /* `sign` is 1 to add the allocation and -1 to remove it. */
 static void account(struct holdings *holdings, uint64_t address, int64_t bytes, int sign)
 {
     adjust(&holdings->sizes, address, sign * bytes);
     if (bytes > SMALL_BYTES) {
         holdings->cost_bytes += sign * whole_blocks(bytes);
+        return;
+    }
+    if (address & HOLDINGS_NO_ADDRESS) {
+        holdings->cost_bytes -= whole_blocks(holdings->packed_bytes);
+        holdings->packed_bytes += sign * bytes;
+        holdings->cost_bytes += whole_blocks(holdings->packed_bytes);
         return;
     }
     uint64_t block = address | (BLOCK_BYTES - 1);

@@ -32,3 +32,6 @@ int64_t ledger_used_bytes(struct ledger *ledger);
 
 /* The same, for a caller that has no slot. Thread-safe. */
 bool ledger_peek(const char *uuid, int64_t *ret_used_bytes);
+
+/* Who those processes are. Thread-safe. */
+bool ledger_list(const char *uuid, struct slice_processes *ret);

@@ -1,23 +1,13 @@
 /* Hooks for linear memory: reserve, call the driver, then commit or release. */
 
-#include "cuda/limiter/contexts.h"
+#include "cuda/limiter/allocations.h"
+#include "cuda/limiter/caches.h"
 #include "cuda/limiter/driver.h"
+#include "cuda/limiter/pools.h"
 #include "cuda/limiter/report.h"
-#include "lib/slice/limits_page.h"
 
 /* What current cards align rows to. The pitch that the driver returns settles the charge. */
 #define LIKELY_ROW_ALIGNMENT 512
-
-static CUresult begin_allocation(size_t bytes, struct reservation *ret)
-{
-    struct account_ref account;
-    CUresult result = context_current_account(&account);
-    if (result != CUDA_SUCCESS)
-        return result;
-    if (bytes > (size_t)(SLICE_MAX_MIB * SLICE_MIB))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    return account_reserve(account, (int64_t)bytes, ret);
-}
 
 static CUresult end_allocation(struct reservation reservation, CUresult result,
                                CUdeviceptr *address, size_t bytes)
@@ -37,7 +27,7 @@ static CUresult end_allocation(struct reservation reservation, CUresult result,
 CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 {
     struct reservation reservation;
-    CUresult result = begin_allocation(bytesize, &reservation);
+    CUresult result = allocation_begin(bytesize, &reservation);
     if (result != CUDA_SUCCESS)
         return result;
     result = DRIVER(cuMemAlloc_v2)(dptr, bytesize);
@@ -47,7 +37,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags)
 {
     struct reservation reservation;
-    CUresult result = begin_allocation(bytesize, &reservation);
+    CUresult result = allocation_begin(bytesize, &reservation);
     if (result != CUDA_SUCCESS)
         return result;
     result = DRIVER(cuMemAllocManaged)(dptr, bytesize, flags);
@@ -68,54 +58,34 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInByt
                             unsigned ElementSizeBytes)
 {
     struct reservation reservation;
-    CUresult result = begin_allocation(likely_pitched_bytes(WidthInBytes, Height), &reservation);
+    CUresult result = allocation_begin(likely_pitched_bytes(WidthInBytes, Height), &reservation);
     if (result != CUDA_SUCCESS)
         return result;
     result = DRIVER(cuMemAllocPitch_v2)(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
     return end_allocation(reservation, result, dptr, result == CUDA_SUCCESS ? *pPitch * Height : 0);
 }
 
-struct pending_free {
-    CUdeviceptr address;
-    int64_t bytes; /* 0 for memory that we never charged for */
-    struct reservation reservation;
-};
-
-static struct pending_free begin_free(CUdeviceptr address)
-{
-    struct pending_free pending = {.address = address};
-    pending.bytes = account_withdraw(address, &pending.reservation);
-    return pending;
-}
-
-static CUresult end_free(const struct pending_free *pending, CUresult result)
-{
-    if (pending->bytes == 0)
-        return result;
-    if (result == CUDA_SUCCESS)
-        account_release(pending->reservation);
-    else
-        account_commit(pending->reservation, pending->address, pending->bytes);
-    return result;
-}
+/* Each of the calls that free takes memory from cuMemAlloc and from pools alike. */
+#define FREE(address, call)                                                       \
+    ({                                                                            \
+        struct pending_free pending = allocation_begin_free(address);             \
+        struct pooled *pooled = pending.bytes ? NULL : pools_begin_free(address); \
+        pools_end_free(pooled, allocation_end_free(&pending, call));              \
+    })
 
 CUresult cuMemFree_v2(CUdeviceptr dptr)
 {
-    struct pending_free pending = begin_free(dptr);
-    return end_free(&pending, DRIVER(cuMemFree_v2)(dptr));
+    return caches_settle(FREE(dptr, DRIVER(cuMemFree_v2)(dptr)));
 }
 
-/* These free memory from cuMemAlloc too. */
 CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
-    struct pending_free pending = begin_free(dptr);
-    return end_free(&pending, DRIVER(cuMemFreeAsync)(dptr, hStream));
+    return FREE(dptr, DRIVER(cuMemFreeAsync)(dptr, hStream));
 }
 
 CUresult cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
 {
-    struct pending_free pending = begin_free(dptr);
-    return end_free(&pending, DRIVER(cuMemFreeAsync_ptsz)(dptr, hStream));
+    return FREE(dptr, DRIVER(cuMemFreeAsync_ptsz)(dptr, hStream));
 }
 
 static CUresult refuse_32_bit_addresses(const char *call)

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "cuda/limiter/caches.h"
 #include "cuda/limiter/contexts.h"
 #include "cuda/limiter/driver.h"
 
@@ -9,7 +10,7 @@ CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
 {
     struct account_ref account;
     struct card_view view;
-    CUresult result = DRIVER(cuMemGetInfo_v2)(free, total);
+    CUresult result = caches_settle(DRIVER(cuMemGetInfo_v2)(free, total));
     if (result == CUDA_SUCCESS)
         result = context_current_account(&account);
     if (result == CUDA_SUCCESS)

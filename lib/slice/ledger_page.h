@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/slice/limits_page.h"
@@ -27,18 +28,31 @@
 #define SLICE_LEDGER_MAGIC UINT64_C(0x52454744454c5047) /* "GPLEDGER" */
 #define SLICE_LEDGER_VERSION 1
 #define SLICE_LEDGER_SLOTS 1024
-#define SLICE_LEDGER_FILE_SIZE (INT64_C(128) * 1024) /* what follows the struct is reserved */
+#define SLICE_LEDGER_FILE_SIZE (INT64_C(128) * 1024) /* what is not described is reserved */
+#define SLICE_LEDGER_OWNERS_OFFSET (INT64_C(16) * 1024)
 
 struct slice_ledger_page {
     uint64_t magic;
     uint64_t version;
     _Atomic uint64_t admissions; /* advanced by each charge, to order those that race */
     _Atomic uint64_t slots_used; /* no slot at or above this has ever had an owner */
-    uint64_t reserved[12];
+    /* With no arbiter, on CLOCK_MONOTONIC: when the claim is next under its compute ceiling, and
+     * up to when its use has been charged. */
+    _Atomic int64_t pace_due_ns, pace_paid_ns;
+    uint64_t reserved[10];
     _Atomic int64_t bytes[SLICE_LEDGER_SLOTS];
 };
 
 _Static_assert(sizeof(struct slice_ledger_page) == 8320, "the layout is a promise");
+
+/* Who has a slot, by its own account, for display only. One for each slot, from the offset on. */
+struct slice_ledger_owner {
+    int64_t pid;
+    uint64_t pid_namespace; /* in which the ID holds */
+    char name[48];
+};
+
+_Static_assert(sizeof(struct slice_ledger_owner) == 64, "the layout is a promise");
 
 /* What the live processes of a claim hold of one card. */
 struct slice_usage {
@@ -70,25 +84,84 @@ static inline struct flock slice_ledger_lock(int slot, short type)
     return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
 }
 
+static inline off_t slice_ledger_owner_offset(int slot)
+{
+    return SLICE_LEDGER_OWNERS_OFFSET + slot * (off_t)sizeof(struct slice_ledger_owner);
+}
+
+/* The caller's, or 0 if /proc does not tell. */
+static inline uint64_t slice_pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
 /*
- * Measures the ledger open at `fd`, through which no slot is held. It maps nothing, so a file that
- * shrinks meanwhile raises no SIGBUS. False if the file is not a ledger.
+ * These read the ledger open at `fd`, through which no slot is held. They map nothing, so a file
+ * that shrinks meanwhile raises no SIGBUS. False if the file is not a ledger.
  */
+static inline bool slice_ledger_copy(int fd, struct slice_ledger_page *ret)
+{
+    return pread(fd, ret, sizeof *ret, 0) == (ssize_t)sizeof *ret && slice_ledger_valid(ret);
+}
+
+/* A slot's bytes, if its owner lives. */
+static inline int64_t slice_ledger_live_bytes(int fd, const struct slice_ledger_page *page,
+                                              int slot)
+{
+    int64_t bytes = slice_ledger_bytes(page, slot);
+    struct flock lock = slice_ledger_lock(slot, F_RDLCK);
+    return bytes == 0 || (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK) ? 0 : bytes;
+}
+
 static inline bool slice_ledger_measure(int fd, struct slice_usage *ret)
 {
     struct slice_ledger_page page;
-    if (pread(fd, &page, sizeof page, 0) != (ssize_t)sizeof page || !slice_ledger_valid(&page))
+    if (!slice_ledger_copy(fd, &page))
         return false;
 
     struct slice_usage usage = {0};
     for (int slot = 0; slot < slice_ledger_slots_used(&page); slot++) {
-        int64_t bytes = slice_ledger_bytes(&page, slot);
-        struct flock lock = slice_ledger_lock(slot, F_RDLCK);
-        if (bytes == 0 || (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK))
-            continue;
+        int64_t bytes = slice_ledger_live_bytes(fd, &page, slot);
         usage.memory_bytes += bytes;
-        usage.processes++;
+        usage.processes += bytes > 0;
     }
     *ret = usage;
+    return true;
+}
+
+/* A live process that holds memory. */
+struct slice_process {
+    int pid;       /* 0 if it is in another PID namespace */
+    char name[48]; /* printable ASCII */
+    int64_t memory_bytes;
+};
+
+struct slice_processes {
+    int count;
+    struct slice_process items[SLICE_LEDGER_SLOTS];
+};
+
+static inline bool slice_ledger_list(int fd, struct slice_processes *ret)
+{
+    struct slice_ledger_page page;
+    if (!slice_ledger_copy(fd, &page))
+        return false;
+
+    uint64_t ours = slice_pid_namespace();
+    ret->count = 0;
+    for (int slot = 0; slot < slice_ledger_slots_used(&page); slot++) {
+        struct slice_process process = {.memory_bytes = slice_ledger_live_bytes(fd, &page, slot)};
+        struct slice_ledger_owner owner = {0};
+        if (process.memory_bytes == 0)
+            continue;
+        if (pread(fd, &owner, sizeof owner, slice_ledger_owner_offset(slot)) > 0 &&
+            owner.pid_namespace == ours && owner.pid > 0 && owner.pid <= INT32_MAX)
+            process.pid = (int)owner.pid;
+        for (size_t i = 0; i < sizeof process.name - 1 && owner.name[i]; i++)
+            process.name[i] =
+                (char)(owner.name[i] >= ' ' && owner.name[i] <= '~' ? owner.name[i] : '?');
+        ret->items[ret->count++] = process;
+    }
     return true;
 }

@@ -31,7 +31,8 @@ struct slice_card {
     int64_t memory_limit_mib; /* at least 1 */
     int64_t compute_request_percent;
     int64_t compute_limit_percent; /* 0: none */
-    int64_t reserved[4];
+    int64_t memory_unseen_mib;     /* in use, says the driver, but not in the ledger */
+    int64_t reserved[3];
 };
 
 struct slice_limits {

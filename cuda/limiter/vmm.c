@@ -1,0 +1,173 @@
+/*
+ * Hooks for virtual memory management. Physical memory belongs to no context, and is charged to the
+ * card that it is on until its last handle and its last mapping are gone.
+ */
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "cuda/limiter/allowance.h"
+#include "cuda/limiter/caches.h"
+#include "cuda/limiter/driver.h"
+#include "cuda/limiter/spans.h"
+
+struct physical {
+    struct card *card;
+    int64_t bytes;
+    int64_t references;
+};
+
+/* A mapping, or a handle that the program has yet to release `count` times. */
+struct reference {
+    struct span span;
+    struct physical *physical;
+    int64_t count;
+    struct reference *next; /* while it is being unmapped */
+};
+
+/* Taken before the cards' lock, and never held over a call to the driver. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct spans handles, mappings;
+
+static void let_go(struct physical *physical)
+{
+    if (--physical->references > 0)
+        return;
+    card_refund(physical->card, physical->bytes);
+    free(physical);
+}
+
+/* If the host has no memory for the record, the charge stays until the process ends. */
+static void record(struct spans *spans, struct span span, struct physical *physical)
+{
+    struct reference *reference = spans_find(spans, span.start, span.size);
+    if (reference && reference->physical == physical) {
+        reference->count++;
+    } else if ((reference = malloc(sizeof *reference))) {
+        *reference = (struct reference){.span = span, .physical = physical, .count = 1};
+        if (!spans_add(spans, &reference->span))
+            free(reference);
+    }
+}
+
+/* Makes `span` refer to what `key` does, unless that is imported or on the host. */
+static void share(const struct spans *from, uint64_t key, struct spans *to, struct span span)
+{
+    pthread_mutex_lock(&lock);
+    const struct reference *source = spans_find(from, key, 1);
+    if (source) {
+        source->physical->references++;
+        record(to, span, source->physical);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static CUresult pay(CUdevice device, size_t size, struct physical **ret)
+{
+    struct card *card;
+    CUresult result = card_find(device, &card);
+    if (result != CUDA_SUCCESS)
+        return result;
+    struct physical *physical = size <= MAX_ALLOCATION_BYTES ? malloc(sizeof *physical) : NULL;
+    if (!physical)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+
+    *physical = (struct physical){.card = card, .bytes = (int64_t)size, .references = 1};
+    result = TRIMMING_IF_FULL(card, card_charge(card, physical->bytes));
+    if (result == CUDA_SUCCESS)
+        *ret = physical;
+    else
+        free(physical);
+    return result;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                     const CUmemAllocationProp *prop, unsigned long long flags)
+{
+    if (!prop || prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+        return DRIVER(cuMemCreate)(handle, size, prop, flags);
+
+    struct physical *physical;
+    CUresult result = pay(prop->location.id, size, &physical);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    result = DRIVER(cuMemCreate)(handle, size, prop, flags);
+    pthread_mutex_lock(&lock);
+    if (result == CUDA_SUCCESS)
+        record(&handles, (struct span){*handle, 1}, physical);
+    else
+        let_go(physical);
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags)
+{
+    CUresult result = DRIVER(cuMemMap)(ptr, size, offset, handle, flags);
+    if (result == CUDA_SUCCESS)
+        share(&handles, handle, &mappings, (struct span){ptr, size});
+    return result;
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
+{
+    CUresult result = DRIVER(cuMemRetainAllocationHandle)(handle, addr);
+    if (result == CUDA_SUCCESS)
+        share(&mappings, (uintptr_t)addr, &handles, (struct span){*handle, 1});
+    return result;
+}
+
+/*
+ * Once the driver is done with a handle or an address, another thread may be given it. So records
+ * go before the call, and come back if it fails.
+ */
+static void conclude(struct spans *spans, struct span span, struct physical *physical,
+                     CUresult result)
+{
+    pthread_mutex_lock(&lock);
+    if (result == CUDA_SUCCESS)
+        let_go(physical);
+    else
+        record(spans, span, physical);
+    pthread_mutex_unlock(&lock);
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    if (cards_inherited())
+        return DRIVER(cuMemRelease)(handle);
+
+    pthread_mutex_lock(&lock);
+    struct reference *reference = spans_find(&handles, handle, 1);
+    struct physical *physical = reference ? reference->physical : NULL;
+    if (reference && --reference->count == 0)
+        free(spans_take(&handles, handle, 1));
+    pthread_mutex_unlock(&lock);
+
+    CUresult result = DRIVER(cuMemRelease)(handle);
+    if (physical)
+        conclude(&handles, (struct span){handle, 1}, physical, result);
+    return result;
+}
+
+CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
+{
+    if (cards_inherited())
+        return DRIVER(cuMemUnmap)(ptr, size);
+
+    struct reference *going = NULL;
+    pthread_mutex_lock(&lock);
+    for (struct reference *mapping; (mapping = spans_take(&mappings, ptr, size)); going = mapping)
+        mapping->next = going;
+    pthread_mutex_unlock(&lock);
+
+    CUresult result = DRIVER(cuMemUnmap)(ptr, size);
+    for (struct reference *next; going; going = next) {
+        next = going->next;
+        conclude(&mappings, going->span, going->physical, result);
+        free(going);
+    }
+    return result;
+}
