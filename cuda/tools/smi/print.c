@@ -1,0 +1,115 @@
+#include <inttypes.h>
+
+#include "cuda/tools/smi/usage.h"
+
+static int64_t mib(int64_t bytes)
+{
+    return (bytes + SLICE_MIB - 1) / SLICE_MIB;
+}
+
+static int64_t compute_limit(const struct gpu_usage *gpu)
+{
+    return gpu->allowed.compute_limit_percent ?: 100;
+}
+
+static void print_gpu(size_t index, const struct gpu_usage *gpu)
+{
+    char used[32] = "-";
+    if (gpu->compute_permille >= 0)
+        snprintf(used, sizeof used, "%.1f", (double)gpu->compute_permille / 10);
+
+    printf("GPU %zu  %s%s%s\n", index, gpu->name, *gpu->name ? "  " : "", gpu->allowed.uuid);
+    printf("  %-13s %8s %8s %8s\n", "", "USED", "REQUEST", "LIMIT");
+    printf("  %-13s %8" PRId64 " %8" PRId64 " %8" PRId64 "\n", "Memory (MiB)",
+           mib(gpu->memory_bytes), gpu->allowed.memory_request_mib, gpu->allowed.memory_limit_mib);
+    printf("  %-13s %8s %8" PRId64 " %8" PRId64 "%s\n", "Compute (%)", used,
+           gpu->allowed.compute_request_percent, compute_limit(gpu),
+           gpu->compute_of_card ? "  (used: of the whole card)" : "");
+}
+
+static void print_processes(const struct gpu_usage *gpu)
+{
+    if (gpu->processes.count > 0)
+        printf("\n  %-13s %8s  %s\n", "PID", "MiB", "NAME");
+    for (int i = 0; i < gpu->processes.count; i++) {
+        const struct slice_process *process = &gpu->processes.items[i];
+        char pid[16] = "-";
+        if (process->pid != 0)
+            snprintf(pid, sizeof pid, "%d", process->pid);
+        printf("  %-13s %8" PRId64 "  %s\n", pid, mib(process->memory_bytes), process->name);
+    }
+    if (gpu->allowed.memory_unseen_mib > 0)
+        printf("  %-13s %8" PRId64 "  (modules, and other memory that only the driver sees)\n", "-",
+               gpu->allowed.memory_unseen_mib);
+}
+
+void usage_print_table(const struct usage *usage)
+{
+    for (size_t i = 0; i < usage->count; i++) {
+        if (i > 0)
+            printf("\n");
+        print_gpu(i, &usage->gpus[i]);
+        print_processes(&usage->gpus[i]);
+    }
+}
+
+static void json_text(const char *key, const char *text)
+{
+    printf("\"%s\": \"", key);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        printf(*c < ' ' || *c > '~' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
+    printf("\", ");
+}
+
+static void json_processes(const struct slice_processes *list)
+{
+    printf("   \"processes\": [");
+    for (int i = 0; i < list->count; i++) {
+        printf("%s\n    {\"pid\": ", i > 0 ? "," : "");
+        if (list->items[i].pid != 0)
+            printf("%d, ", list->items[i].pid);
+        else
+            printf("null, ");
+        json_text("name", list->items[i].name);
+        printf("\"memoryMiB\": %" PRId64 "}", mib(list->items[i].memory_bytes));
+    }
+    printf("]");
+}
+
+static void json_gpu(size_t index, const struct gpu_usage *gpu)
+{
+    const struct slice_card *allowed = &gpu->allowed;
+    printf("\n  {");
+    json_text("uuid", allowed->uuid);
+    json_text("name", gpu->name);
+    printf("\"index\": %zu,\n", index);
+    printf("   \"memory\": {\"usedMiB\": %" PRId64 ", \"unseenMiB\": %" PRId64
+           ", \"requestMiB\": %" PRId64 ", \"limitMiB\": %" PRId64 "},\n",
+           mib(gpu->memory_bytes), allowed->memory_unseen_mib, allowed->memory_request_mib,
+           allowed->memory_limit_mib);
+
+    printf("   \"compute\": {\"usedPercent\": ");
+    if (gpu->compute_permille >= 0)
+        printf("%.1f", (double)gpu->compute_permille / 10);
+    else
+        printf("null");
+    printf(", \"usedByWholeCard\": %s, \"requestPercent\": %" PRId64 ", \"limitPercent\": %" PRId64
+           "},\n",
+           gpu->compute_of_card ? "true" : "false", allowed->compute_request_percent,
+           compute_limit(gpu));
+    json_processes(&gpu->processes);
+    printf("}");
+}
+
+void usage_print_json(const struct usage *usage)
+{
+    printf("{");
+    json_text("mode", usage->sliced ? "Virtual" : "Physical");
+    printf("\"gpus\": [");
+    for (size_t i = 0; i < usage->count; i++) {
+        if (i > 0)
+            printf(",");
+        json_gpu(i, &usage->gpus[i]);
+    }
+    printf("]}\n");
+}

@@ -1,0 +1,63 @@
+#include <errno.h>
+
+#include "cuda/tools/smi/usage.h"
+#include "lib/slice/grant_page.h"
+#include "lib/slice/paths.h"
+
+#define LIMITS_PATH SLICE_LIMITS_DIR "/" SLICE_LIMITS_FILE
+
+static int open_page(const char *path)
+{
+    errno = 0;
+    return open(SLICE_PATH(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static bool finish_page(int fd, const char *path, bool sound)
+{
+    if (!sound)
+        fprintf(stderr, "gpupool-smi: cannot read %s: %s\n", SLICE_PATH(path),
+                fd < 0 ? strerror(errno) : "it is damaged");
+    if (fd >= 0)
+        close(fd);
+    return sound;
+}
+
+static bool read_limits(struct slice_limits *ret)
+{
+    struct slice_limits_page page;
+    int fd = open_page(LIMITS_PATH);
+    return finish_page(fd, LIMITS_PATH,
+                       fd >= 0 && pread(fd, &page, sizeof page, 0) == (ssize_t)sizeof page &&
+                           slice_limits_read(&page, ret, &(uint64_t){0}));
+}
+
+static bool read_card(const struct slice_card *card, struct gpu_usage *gpu)
+{
+    char path[sizeof SLICE_SHARED_DIR + SLICE_UUID_SIZE + sizeof SLICE_LEDGER_SUFFIX];
+    snprintf(path, sizeof path, SLICE_SHARED_DIR "/%s" SLICE_LEDGER_SUFFIX, card->uuid);
+    int fd = open_page(path);
+    if (!finish_page(fd, path, fd >= 0 && slice_ledger_list(fd, &gpu->processes)))
+        return false;
+
+    gpu->allowed = *card;
+    gpu->compute_permille = slice_grant_used_permille(card->uuid);
+    gpu->memory_bytes = card->memory_unseen_mib * SLICE_MIB;
+    for (int i = 0; i < gpu->processes.count; i++)
+        gpu->memory_bytes += gpu->processes.items[i].memory_bytes;
+    return true;
+}
+
+bool usage_read_slice(struct usage *usage)
+{
+    struct slice_limits limits;
+    usage->sliced = access(SLICE_PATH(SLICE_LIMITS_DIR), F_OK) == 0;
+    if (!usage->sliced)
+        return true;
+    if (!read_limits(&limits))
+        return false;
+
+    for (; usage->count < limits.card_count; usage->count++)
+        if (!read_card(&limits.cards[usage->count], &usage->gpus[usage->count]))
+            return false;
+    return true;
+}

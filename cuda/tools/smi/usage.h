@@ -1,0 +1,35 @@
+/* What gpupool-smi shows, and where it comes from. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "lib/slice/ledger_page.h"
+
+struct gpu_usage {
+    struct slice_card allowed;
+    char name[96];            /* empty if unknown */
+    int64_t memory_bytes;     /* with what is unseen */
+    int64_t compute_permille; /* -1 if unknown */
+    bool compute_of_card;     /* the figure counts the neighbours too */
+    struct slice_processes processes;
+};
+
+struct usage {
+    bool sliced;
+    size_t count;
+    struct gpu_usage gpus[SLICE_MAX_CARDS];
+};
+
+/* Reads the slice, if there is one. False, after a message, if it is damaged. */
+bool usage_read_slice(struct usage *usage);
+
+/*
+ * Adds what only the driver knows, which is everything unless the cards are sliced. Returns why it
+ * could not, or NULL. A static program cannot load the driver, so it runs its dynamic twin instead,
+ * and goes on only in an image that has no glibc.
+ */
+const char *usage_ask_driver(struct usage *usage, char **argv);
+
+void usage_print_table(const struct usage *usage);
+void usage_print_json(const struct usage *usage);
