@@ -27,10 +27,11 @@ demo: ## Show pods sharing a simulated GPU on a local cluster
 # production. So only `make e2e` heeds the environment, and not when that names the default file.
 given_cluster = $(if $(findstring command,$(origin KUBECONFIG)),$(KUBECONFIG))
 exported_cluster = $(if $(findstring $(HOME)/.kube/config,$(KUBECONFIG)),,$(KUBECONFIG))
-run_suites = UNIT_TESTS='$(UNIT_TESTS)' LIVE_TESTS='$(LIVE_TESTS)' KUBECONFIG='$(1)' scripts/test
+run_suites = UNIT_TESTS='$(UNIT_TESTS)' NVIDIA_TESTS='$(NVIDIA_TESTS)' \
+	LIVE_TESTS='$(LIVE_TESTS)' KUBECONFIG='$(1)' scripts/test
 
 test: ## Run every test, on a local cluster
-	@$(call run_suites,$(given_cluster)) unit scripts e2e
+	@$(call run_suites,$(given_cluster)) unit nvidia scripts e2e
 
 unit: ## Run the unit tests, which need no cluster
 	@$(call run_suites,) unit
