@@ -15,7 +15,7 @@ all: ## Build every program into build/bin and every library into build/lib
 include mk/modules.mk
 include mk/compile.mk
 -include cuda/module.mk
-include cuda/memory.mk cuda/tools/smi/module.mk
+include cuda/memory.mk cuda/tools/smi/module.mk cuda/compute.mk
 -include mk/workflow.mk
 
 clean: ## Remove everything that was built

@@ -16,7 +16,8 @@ uses_controller := controller/reconcile controller/webhook lib/dialect $(uses_co
 
 uses_agent/devices := lib/api lib/codec lib/base
 uses_agent/kubelet := lib/net lib/codec lib/base
-uses_agent := agent/devices agent/kubelet lib/kube lib/net lib/api lib/slice lib/codec lib/base
+uses_agent/share := lib/slice lib/base
+uses_agent := agent/devices agent/kubelet agent/share lib/kube lib/net lib/api lib/slice lib/codec lib/base
 
 MODULES := $(sort $(patsubst uses_%,%,$(filter uses_%,$(.VARIABLES))))
 

@@ -103,21 +103,6 @@ static bool visit_all(const struct options *options, int count)
     return held;
 }
 
-__attribute__((noreturn)) static void refuse(const char *reason)
-{
-    fprintf(stderr, "gpu-probe: %s\n%s", reason, usage);
-    exit(2);
-}
-
-static unsigned parse_number(const char *text)
-{
-    char *end;
-    long long number = strtoll(text, &end, 10);
-    if (*end != '\0' || number < 1 || number > INT32_MAX)
-        refuse("MIB and SECONDS are whole numbers from 1 to 2147483647, with no unit");
-    return (unsigned)number;
-}
-
 static struct options parse_options(int argc, char **argv)
 {
     enum {
@@ -137,18 +122,18 @@ static struct options parse_options(int argc, char **argv)
         if (option == HELP)
             exit(fputs(usage, stdout) < 0);
         if (option == HOLD)
-            options.hold_seconds = parse_number(optarg);
+            options.hold_seconds = sample_number(usage, optarg);
         else if (option == '?' || options.mode != LIST)
-            refuse("give at most one of --json, --check and --allocate");
+            sample_refuse(usage, "give at most one of --json, --check and --allocate");
         else
             options.mode = option;
         if (option == ALLOCATE)
-            options.allocate_mib = parse_number(optarg);
+            options.allocate_mib = sample_number(usage, optarg);
     }
     if (optind < argc)
-        refuse("unexpected argument");
+        sample_refuse(usage, "unexpected argument");
     if (options.hold_seconds > 0 && options.mode != ALLOCATE)
-        refuse("--hold needs --allocate");
+        sample_refuse(usage, "--hold needs --allocate");
     return options;
 }
 

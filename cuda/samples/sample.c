@@ -22,6 +22,21 @@ void sample_must(CUresult result, const char *call)
     exit(EXIT_FAILURE);
 }
 
+void sample_refuse(const char *usage, const char *reason)
+{
+    fprintf(stderr, "%s: %s\n%s", program_invocation_short_name, reason, usage);
+    exit(2);
+}
+
+unsigned sample_number(const char *usage, const char *text)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    if (*end != '\0' || number < 1 || number > INT32_MAX)
+        sample_refuse(usage, "amounts are whole numbers from 1 to 2147483647, with no unit");
+    return (unsigned)number;
+}
+
 static void stop(int signal)
 {
     (void)signal;

@@ -13,6 +13,12 @@ void sample_must(CUresult result, const char *call);
 
 const char *sample_error_name(CUresult result);
 
+/* Exits with status 2, after the reason and the usage. */
+__attribute__((noreturn)) void sample_refuse(const char *usage, const char *reason);
+
+/* A whole number of 1 or more, or else it refuses. */
+unsigned sample_number(const char *usage, const char *text);
+
 struct gpu {
     int ordinal;
     CUdevice device;

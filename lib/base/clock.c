@@ -16,6 +16,14 @@ int64_t clock_monotonic_ms(void)
     return read_ms(CLOCK_BOOTTIME);
 }
 
+int64_t clock_monotonic_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 int64_t clock_wall_ms(void)
 {
     return read_ms(CLOCK_REALTIME);

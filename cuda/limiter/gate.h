@@ -1,0 +1,47 @@
+/* What stands round every call that starts work on a card. */
+#pragma once
+
+#include "cuda/limiter/driver.h"
+#include "cuda/limiter/keeper.h"
+#include "cuda/limiter/marks.h"
+
+/* Makes the call once the claim may use the card. `stream` is where the work goes. */
+#define GATED(stream, call)                    \
+    ({                                         \
+        struct pass pass = gate_enter(stream); \
+        if (pass.result == CUDA_SUCCESS) {     \
+            pass.result = call;                \
+            gate_leave(pass, stream);          \
+        }                                      \
+        pass.result;                           \
+    })
+
+struct pass {
+    struct tickets *tickets; /* NULL if none was needed */
+    CUresult result;
+};
+
+/* For the functions below. */
+struct pass gate_enter_slowly(CUcontext context, CUstream stream);
+void gate_await_stream(CUstream stream);
+
+static inline struct pass gate_enter(CUstream stream)
+{
+    CUcontext context = NULL;
+    DRIVER(cuCtxGetCurrent)(&context);
+    struct keeper *keeper = marks_keeper_of(context);
+    if (keeper && slice_grant_gate(keeper->lease.page->word) == SLICE_GATE_FREE)
+        return (struct pass){0};
+    if (keeper && marks_open_captures == 0 && tickets_take(&keeper->tickets))
+        return (struct pass){.tickets = &keeper->tickets};
+    return gate_enter_slowly(context, stream);
+}
+
+static inline void gate_leave(struct pass pass, CUstream stream)
+{
+    if (!pass.tickets)
+        return;
+    if (marks_open_captures > 0 && pass.result == CUDA_SUCCESS)
+        gate_await_stream(stream);
+    tickets_return(pass.tickets);
+}

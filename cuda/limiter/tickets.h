@@ -1,0 +1,48 @@
+/*
+ * Between the threads that start work on a card and its keeper. Each piece of work takes a ticket,
+ * and hands it in once the driver has the work. The keeper decides how many there are.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* All zeroes is a valid start. */
+struct tickets {
+    _Atomic int64_t available; /* goes below zero as threads find none */
+    _Atomic int64_t returned;
+
+    _Atomic int waiters;
+    _Atomic uint32_t requests; /* a futex, on which the keeper sleeps */
+    _Atomic uint32_t offers;   /* and one on which the waiters do */
+    _Atomic bool working;      /* the keeper has work in flight */
+
+    pthread_mutex_t lock;
+    int64_t offered; /* in all, less those that were withdrawn */
+    int stalls;
+};
+
+static inline bool tickets_take(struct tickets *tickets)
+{
+    return atomic_fetch_sub(&tickets->available, 1) > 0;
+}
+
+static inline void tickets_return(struct tickets *tickets)
+{
+    atomic_fetch_add_explicit(&tickets->returned, 1, memory_order_release);
+}
+
+/* Waits for the keeper's next offer, and tries to take from it. */
+bool tickets_wait(struct tickets *tickets);
+
+/* The rest is for the keeper. */
+
+/* Replaces the tickets that are left. */
+void tickets_offer(struct tickets *tickets, int64_t count);
+
+int64_t tickets_taken(struct tickets *tickets);
+
+/* Sleeps until a thread waits for tickets that have run out, and all have come back. */
+void tickets_rest(struct tickets *tickets, int64_t timeout_ns);

@@ -1,0 +1,174 @@
+#include "cuda/tools/run/roster.h"
+
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "lib/base/file.h"
+#include "lib/base/random.h"
+#include "lib/slice/slice.h"
+
+#define ARBITER_FILE "arbiter.v1"
+#define SLICE_PREFIX "slice.v1." /* then a random name, a dot and the priority */
+
+static int open_directory(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* Runs join, leave and are listed under this lock. The last to leave removes the directory. */
+static int lock_state(struct roster *roster, struct error *err)
+{
+    const char *path = roster->state_dir;
+    for (;;) {
+        if (mkdir(path, 0700) < 0 && errno != EEXIST)
+            return error_set(err, errno, "make %s: %m; choose another --state-dir", path);
+        auto_fd int fd = open_directory(path);
+        if (fd < 0 && errno == ENOENT)
+            continue;
+
+        struct stat status;
+        if (fd < 0 || fstat(fd, &status) < 0)
+            return error_set(err, errno, "open %s: %m", path);
+        if (status.st_uid != geteuid() || (status.st_mode & 022))
+            return error_set(err, EPERM, "another user can write %s; choose another --state-dir",
+                             path);
+        if (flock(fd, LOCK_EX) < 0 || fstat(fd, &status) < 0)
+            return error_set(err, errno, "lock %s: %m", path);
+        if (status.st_nlink > 0) {
+            roster->state_fd = fd;
+            fd = -1;
+            return 0;
+        }
+    }
+}
+
+/* Removes the slices of runs that were killed. */
+static int list_live(const struct roster *roster, struct sharer_claims *ret, struct error *err)
+{
+    auto_strings struct strings names = {0};
+    if (file_list(roster->state_dir, &names, err) < 0)
+        return -err->code;
+
+    vec_foreach(name, &names) {
+        int64_t priority;
+        if (!text_starts_with(*name, SLICE_PREFIX) ||
+            text_to_int(strrchr(*name, '.') + 1, &priority) < 0)
+            continue;
+        auto_free char *dir = xasprintf("%s/%s", roster->state_dir, *name);
+        auto_fd int fd = open_directory(dir);
+        if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0)
+            slice_remove(dir, err);
+        else if (fd >= 0)
+            *vec_add(ret) = (struct sharer_claim){take(dir), priority};
+    }
+    return 0;
+}
+
+static int check_room(const struct sharer_claims *others, const struct host *host,
+                      const struct slice_card *card, struct error *err)
+{
+    const struct host_gpu *gpu;
+    if (host_find(host, card->uuid, &gpu, err) < 0)
+        return -err->code;
+
+    int64_t free_mib = gpu->memory_mib;
+    int64_t free_percent = 100;
+    vec_foreach(other, others) {
+        struct slice_limits limits;
+        if (slice_read_limits(other->dir, &limits, err) < 0)
+            return -err->code;
+        const struct slice_card *booked = slice_limits_find(&limits, card->uuid);
+        free_mib -= booked ? booked->memory_request_mib : 0;
+        free_percent -= booked ? booked->compute_request_percent : 0;
+    }
+    if (card->memory_request_mib > free_mib)
+        return error_set(err, ENOSPC, "%s has %" PRId64 " MiB that no run has booked, not %" PRId64,
+                         card->uuid, free_mib, card->memory_request_mib);
+    if (card->compute_request_percent > free_percent)
+        return error_set(err, ENOSPC,
+                         "%s has %" PRId64 "%% that no run has booked, not %" PRId64
+                         "%%; lower --compute-request",
+                         card->uuid, free_percent, card->compute_request_percent);
+    return 0;
+}
+
+static int add_slice(struct roster *roster, const struct host *host,
+                     const struct slice_limits *limits, int64_t priority, struct error *err)
+{
+    auto_sharer_claims struct sharer_claims others = {0};
+    if (list_live(roster, &others, err) < 0)
+        return -err->code;
+    for (size_t i = 0; i < limits->card_count; i++)
+        if (check_room(&others, host, &limits->cards[i], err) < 0)
+            return -err->code;
+
+    char name[12];
+    random_name(name, sizeof name);
+    roster->slice_dir =
+        xasprintf("%s/" SLICE_PREFIX "%s.%" PRId64, roster->state_dir, name, priority);
+    if (slice_write(roster->slice_dir, limits->cards, limits->card_count, err) < 0)
+        return -err->code;
+
+    roster->slice_fd = open_directory(roster->slice_dir);
+    roster->arbiter_fd = openat(roster->state_fd, ARBITER_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (roster->slice_fd < 0 || roster->arbiter_fd < 0 || flock(roster->slice_fd, LOCK_EX) < 0)
+        return error_set(err, errno, "lock %s: %m", roster->slice_dir);
+    return 0;
+}
+
+int roster_join(struct roster *roster, const char *state_dir, const struct host *host,
+                const struct slice_limits *limits, int64_t priority, struct error *err)
+{
+    *roster = (struct roster){state_dir, .state_fd = -1, .slice_fd = -1, .arbiter_fd = -1};
+    if (lock_state(roster, err) < 0)
+        return -err->code;
+    int result = add_slice(roster, host, limits, priority, err);
+    flock(roster->state_fd, LOCK_UN);
+    return result;
+}
+
+static int follow_runs(struct roster *roster, struct error *err)
+{
+    auto_sharer_claims struct sharer_claims runs = {0};
+    auto_buffer struct buffer dirs = {0};
+    if (list_live(roster, &runs, err) < 0)
+        return -err->code;
+    vec_foreach(run, &runs)
+        buffer_printf(&dirs, "%s\n", run->dir);
+    if (text_equal(buffer_text(&dirs), roster->followed))
+        return 0;
+    text_replace(&roster->followed, buffer_text(&dirs));
+    return sharer_follow(roster->sharer, &runs, err);
+}
+
+int roster_attend(struct roster *roster, struct error *err)
+{
+    if (!roster->sharer && flock(roster->arbiter_fd, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+    if (!roster->sharer && sharer_new(&roster->sharer, err) < 0)
+        return -err->code;
+    if (flock(roster->state_fd, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+    int result = follow_runs(roster, err);
+    flock(roster->state_fd, LOCK_UN);
+    return result;
+}
+
+void roster_leave(struct roster *roster)
+{
+    sharer_free(roster->sharer);
+    cleanup_fd(&roster->arbiter_fd);
+    cleanup_fd(&roster->slice_fd);
+
+    auto_sharer_claims struct sharer_claims others = {0};
+    struct error err;
+    if (roster->state_fd >= 0 && flock(roster->state_fd, LOCK_EX) == 0 &&
+        list_live(roster, &others, &err) == 0 && others.count == 0) {
+        unlinkat(roster->state_fd, ARBITER_FILE, 0);
+        rmdir(roster->state_dir);
+    }
+    cleanup_fd(&roster->state_fd);
+    free(roster->slice_dir);
+    free(roster->followed);
+}

@@ -1,0 +1,26 @@
+/*
+ * The runs that share a state directory. Each has a slice there, and holds a lock on it while it
+ * lives. Whichever holds the lock on one further file is the arbiter for them all.
+ */
+#pragma once
+
+#include "agent/share/sharer.h"
+#include "cuda/tools/run/host.h"
+
+struct roster {
+    const char *state_dir;
+    char *slice_dir;
+    int state_fd, slice_fd, arbiter_fd;
+    struct sharer *sharer; /* NULL unless this run is the arbiter */
+    char *followed;        /* the slices that it was last given */
+};
+
+/* Makes this run's slice, unless its requests do not fit beside those of the other runs. */
+int roster_join(struct roster *roster, const char *state_dir, const struct host *host,
+                const struct slice_limits *limits, int64_t priority, struct error *err);
+
+/* Takes over as the arbiter if there is none, and then follows the runs that come and go. */
+int roster_attend(struct roster *roster, struct error *err);
+
+/* Removes this run's slice, and the directory if no other run is left. Safe after a failed join. */
+void roster_leave(struct roster *roster);
