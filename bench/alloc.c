@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "cuda/samples/sample.h"
 
@@ -10,22 +9,15 @@
 #define PAIRS 20000
 #define ROUNDS 25
 
-static double now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 static double time_round(void)
 {
-    double start_ns = now_ns();
+    double start_ns = sample_now_ns();
     for (int i = 0; i < PAIRS; i++) {
         CUdeviceptr address;
         MUST(cuMemAlloc(&address, BYTES));
         MUST(cuMemFree(address));
     }
-    return (now_ns() - start_ns) / PAIRS;
+    return (sample_now_ns() - start_ns) / PAIRS;
 }
 
 /* Other programs only ever add time, so the best round is the truest. */

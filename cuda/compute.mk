@@ -15,3 +15,20 @@ $(BUILD)/samples/gpu-busy: $(tenant)/samples/kernels.o
 SAMPLES += $(load_samples)
 
 all: $(BUILD)/bin/gpupool-run $(load_samples)
+
+$(tenant)/bench/%.o: bench/%.c cuda/compute.mk
+	$(call say,CC) $(TENANT_CC) $(TENANT_CFLAGS) -c -o $@ $<
+$(BUILD)/bench/null/libcuda.so.1: $(tenant)/bench/null_driver.o
+	$(call say,LINK) $(TENANT_CC) -o $@ $^ $(TENANT_LDFLAGS) $(TENANT_SHARED)
+$(BUILD)/bench/launch $(BUILD)/bench/alloc: $(BUILD)/bench/%: $(tenant)/bench/%.o \
+		$(tenant)/samples/sample.o $(BUILD)/lib/limiter/libcuda.so.1
+	$(link_cuda_program) -Wl,-z,lazy
+$(BUILD)/bench/shares: $(tenant)/bench/shares.o $(tenant)/sim/page.o
+	$(link_cuda_program)
+
+.PHONY: bench
+bench_programs := $(addprefix $(BUILD)/bench/,null/libcuda.so.1 launch alloc shares)
+bench: $(bench_programs) $(addprefix $(BUILD)/bin/gpupool-,run sim) $(load_samples) \
+		$(limiter_libraries) $(sim_libraries)
+bench: ## Measure the limiter on the simulator, into build/bench.json
+	@bench/run $(BUILD) $(PARTS)

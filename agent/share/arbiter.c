@@ -186,6 +186,7 @@ static int64_t write_outputs(struct party *party, const struct card *cards, int6
         seat->flight_ns = outranked ? OUTRANKED_FLIGHT_NS : FLIGHT_NS;
         if (seat->limit_percent > 0)
             seat->flight_ns = MIN(seat->flight_ns, ARBITER_CREDIT_NS / 100 * seat->limit_percent);
+        seat->queued = seat_in_use(seat);
         seat->charged = seat->held || (seat->gated && seat->demand.working);
 
         if (seat_in_use(seat) || seat->used_permille > 0 || seat->window_used_ns > 0)

@@ -14,7 +14,7 @@
 
 #define ARBITER_TERM_NS (15 * MS)    /* a lease, before its drain */
 #define ARBITER_DRAIN_NS (50 * MS)   /* a longer drain no longer keeps others off the card */
-#define ARBITER_CREDIT_NS (200 * MS) /* a claim saves up no more than it earns in this time */
+#define ARBITER_CREDIT_NS (200 * MS) /* an idle claim saves no more than it earns in this time */
 #define ARBITER_DEBT_NS (10000 * MS) /* and owes no more than it earns in this */
 
 /* A claim's place on one card. Zero it; the caller may change its inputs between any two steps. */
@@ -34,6 +34,7 @@ struct seat {
     bool gated;
     bool held;          /* no other claim is granted the card */
     bool charged;       /* for the time since the last step */
+    bool queued;        /* it has wanted the card since the last step */
     int64_t owed_ns;    /* of its guarantee; negative for a debt */
     int64_t allowed_ns; /* under its ceiling; likewise */
     double recent_guaranteed_ns, recent_spare_ns;

@@ -6,7 +6,10 @@
 /* Use is forgotten at this rate when equals are put in order. */
 #define MEMORY_NS (250.0 * MS)
 
-/* So that a claim with no guarantee is slow on a full card, but does not hang. */
+/* A claim that is kept waiting may save up for longer than an idle one. */
+#define BACKLOG_NS (1000 * MS)
+
+/* So that a claim with no guarantee still crawls on a card that its equals have filled. */
 #define LEAST_GUARANTEE_PERMILLE 1
 
 static int64_t guarantee_permille(const struct seat *seat)
@@ -19,20 +22,29 @@ static int64_t ceiling_permille(const struct seat *seat)
     return seat->limit_percent == 0 ? 1000 : seat->limit_percent * 10;
 }
 
-static int64_t balance(int64_t before_ns, int64_t permille, int64_t elapsed_ns, int64_t used_ns)
+static int64_t earned_ns(int64_t permille, int64_t span_ns)
 {
-    int64_t after_ns = before_ns + elapsed_ns / 1000 * permille - used_ns;
-    return MAX(MIN(after_ns, ARBITER_CREDIT_NS / 1000 * permille),
-               -ARBITER_DEBT_NS / 1000 * permille);
+    return span_ns / 1000 * permille;
+}
+
+static int64_t bounded(int64_t balance_ns, int64_t permille, int64_t most_ns)
+{
+    return MAX(MIN(balance_ns, most_ns), -earned_ns(permille, ARBITER_DEBT_NS));
 }
 
 void credit_advance(struct seat *seat, bool on_guarantee, int64_t elapsed_ns)
 {
+    int64_t guarantee = guarantee_permille(seat);
+    int64_t ceiling = ceiling_permille(seat);
+    int64_t used_ns = seat->charged ? earned_ns(1000, elapsed_ns) : 0;
+
     /* Spare time is a gift: it must not eat into a guarantee that is needed later. */
-    int64_t used_ns = seat->charged ? elapsed_ns / 1000 * 1000 : 0;
-    int64_t guaranteed_ns = on_guarantee ? used_ns : 0;
-    seat->owed_ns = balance(seat->owed_ns, guarantee_permille(seat), elapsed_ns, guaranteed_ns);
-    seat->allowed_ns = balance(seat->allowed_ns, ceiling_permille(seat), elapsed_ns, used_ns);
+    seat->owed_ns += earned_ns(guarantee, elapsed_ns) - (on_guarantee ? used_ns : 0);
+    seat->owed_ns = bounded(seat->owed_ns, guarantee,
+                            earned_ns(guarantee, seat->queued ? BACKLOG_NS : ARBITER_CREDIT_NS));
+    seat->allowed_ns += earned_ns(ceiling, elapsed_ns) - used_ns;
+    seat->allowed_ns = bounded(seat->allowed_ns, ceiling,
+                               MAX(earned_ns(ceiling, ARBITER_CREDIT_NS), seat->owed_ns));
     seat->window_used_ns += used_ns;
 
     double kept = exp(-(double)elapsed_ns / MEMORY_NS);

@@ -25,7 +25,7 @@ struct pass {
 struct pass gate_enter_slowly(CUcontext context, CUstream stream);
 void gate_await_stream(CUstream stream);
 
-static inline struct pass gate_enter(CUstream stream)
+__attribute__((always_inline)) static inline struct pass gate_enter(CUstream stream)
 {
     CUcontext context = NULL;
     DRIVER(cuCtxGetCurrent)(&context);
@@ -37,7 +37,7 @@ static inline struct pass gate_enter(CUstream stream)
     return gate_enter_slowly(context, stream);
 }
 
-static inline void gate_leave(struct pass pass, CUstream stream)
+__attribute__((always_inline)) static inline void gate_leave(struct pass pass, CUstream stream)
 {
     if (!pass.tickets)
         return;

@@ -39,7 +39,7 @@ static int64_t batch_size(const struct keeper *keeper)
 /* Waits for all that the driver has been given, while `next` more pieces may follow it. */
 static void finish(struct keeper *keeper, int64_t next)
 {
-    int64_t given = keeper->tickets.returned;
+    int64_t given = tickets_returned(&keeper->tickets);
     if (given == keeper->finished)
         return;
     marks_place(keeper);
@@ -67,7 +67,7 @@ static void work_while_granted(struct keeper *keeper)
         tickets_rest(tickets, LINGER_NS);
         if (!lease_holds(&keeper->lease) || (has_drained(keeper) && tickets->waiters == 0))
             return;
-        if (tickets->returned == keeper->finished)
+        if (tickets_returned(tickets) == keeper->finished)
             tickets_offer(tickets, batch_size(keeper));
         else
             finish(keeper, work_ns(keeper) < LONG_WORK_NS ? batch_size(keeper) : 0);
@@ -85,7 +85,7 @@ static void drain(struct keeper *keeper)
 {
     tickets_offer(&keeper->tickets, 0);
     while (!has_drained(keeper)) {
-        if (keeper->tickets.returned == keeper->finished)
+        if (tickets_returned(&keeper->tickets) == keeper->finished)
             sleep_ns(LINGER_NS / 2); /* a thread is still in the driver */
         finish(keeper, 0);
         if (has_drained(keeper))

@@ -63,10 +63,18 @@ int64_t tickets_taken(struct tickets *tickets)
     return taken;
 }
 
+int64_t tickets_returned(const struct tickets *tickets)
+{
+    int64_t returned = tickets->untallied;
+    for (int i = 0; i < TICKETS_TALLIES; i++)
+        returned += tickets->tallies[i].count;
+    return returned;
+}
+
 void tickets_rest(struct tickets *tickets, int64_t timeout_ns)
 {
     uint32_t requests = tickets->requests;
     if (tickets->waiters == 0 || tickets->available >= 0 ||
-        tickets_taken(tickets) != tickets->returned)
+        tickets_taken(tickets) != tickets_returned(tickets))
         futex_wait(&tickets->requests, requests, timeout_ns);
 }

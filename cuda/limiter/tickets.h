@@ -9,10 +9,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define TICKETS_TALLIES 31
+
+/* One thread's count of the tickets that it has returned, which needs no costly atomic addition. */
+struct tally {
+    _Atomic uintptr_t thread;
+    _Atomic int64_t count;
+};
+
 /* All zeroes is a valid start. */
 struct tickets {
     _Atomic int64_t available; /* goes below zero as threads find none */
-    _Atomic int64_t returned;
+    struct tally tallies[TICKETS_TALLIES];
+    _Atomic int64_t untallied; /* returned by threads whose tally another has */
 
     _Atomic int waiters;
     _Atomic uint32_t requests; /* a futex, on which the keeper sleeps */
@@ -31,7 +40,13 @@ static inline bool tickets_take(struct tickets *tickets)
 
 static inline void tickets_return(struct tickets *tickets)
 {
-    atomic_fetch_add_explicit(&tickets->returned, 1, memory_order_release);
+    uintptr_t self = (uintptr_t)__builtin_thread_pointer();
+    struct tally *tally = &tickets->tallies[self % TICKETS_TALLIES];
+    uintptr_t owner = tally->thread;
+    if (owner == self || (!owner && atomic_compare_exchange_strong(&tally->thread, &owner, self)))
+        atomic_store_explicit(&tally->count, tally->count + 1, memory_order_release);
+    else
+        tickets->untallied++;
 }
 
 /* Waits for the keeper's next offer, and tries to take from it. */
@@ -43,6 +58,7 @@ bool tickets_wait(struct tickets *tickets);
 void tickets_offer(struct tickets *tickets, int64_t count);
 
 int64_t tickets_taken(struct tickets *tickets);
+int64_t tickets_returned(const struct tickets *tickets);
 
 /* Sleeps until a thread waits for tickets that have run out, and all have come back. */
 void tickets_rest(struct tickets *tickets, int64_t timeout_ns);

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/time.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cuda/samples/kernels.h"
@@ -42,9 +41,7 @@ static volatile sig_atomic_t ticks;
 
 static double now_us(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+    return sample_now_ns() / 1e3;
 }
 
 static void on_tick(int signal)
@@ -106,12 +103,6 @@ static void saturate(void)
                                           (readings[1].us - readings[0].us));
 }
 
-static int compare(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 static void burst(void)
 {
     static double waits_us[MAX_BURSTS];
@@ -124,7 +115,7 @@ static void burst(void)
             waits_us[count++] = now_us() - start_us;
         usleep((useconds_t)options.pause_us);
     }
-    qsort(waits_us, count, sizeof *waits_us, compare);
+    sample_sort(waits_us, count);
     printf("medianUs %.0f\np99Us %.0f\n", waits_us[count / 2], waits_us[count * 99 / 100]);
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 const char *sample_error_name(CUresult result)
@@ -35,6 +36,24 @@ unsigned sample_number(const char *usage, const char *text)
     if (*end != '\0' || number < 1 || number > INT32_MAX)
         sample_refuse(usage, "amounts are whole numbers from 1 to 2147483647, with no unit");
     return (unsigned)number;
+}
+
+double sample_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static int compare(const void *left, const void *right)
+{
+    double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+void sample_sort(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare);
 }
 
 static void stop(int signal)

@@ -19,6 +19,10 @@ __attribute__((noreturn)) void sample_refuse(const char *usage, const char *reas
 /* A whole number of 1 or more, or else it refuses. */
 unsigned sample_number(const char *usage, const char *text);
 
+double sample_now_ns(void);
+
+void sample_sort(double *values, size_t count);
+
 struct gpu {
     int ordinal;
     CUdevice device;

@@ -14,6 +14,7 @@ struct options {
     const char *description;
     struct installation where;
     bool once;
+    bool plain_files;
 };
 
 static int parse_options(int argc, char **argv, struct options *options, struct error *err)
@@ -24,11 +25,15 @@ static int parse_options(int argc, char **argv, struct options *options, struct 
         {"library-dir", "DIR", "The simulated libraries", .text = &options->where.library_dir},
         {"driver-root", "DIR", "Where to install the driver", .text = &options->where.driver_root},
         {"cdi-dir", "DIR", "Where to write its CDI spec", .text = &options->where.cdi_dir},
+        {"plain-files", NULL, "Make plain files in place of device nodes, which need root",
+         .toggle = &options->plain_files},
         {"once", NULL, "Exit after installing", .toggle = &options->once},
     };
     const struct program program = {"gpupool-sim", "Installs a simulated NVIDIA driver on a node.",
                                     flags, ARRAY_SIZE(flags)};
     int result = flags_parse(&program, argc, argv, err);
+    if (options->plain_files)
+        options->where.device_type = S_IFREG;
     if (result == 0 && text_empty(options->node_name))
         return error_set(err, EINVAL, "--node-name is required");
     return result;
