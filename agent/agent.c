@@ -3,6 +3,7 @@
 #include "agent/orphans.h"
 #include "agent/prepare.h"
 #include "agent/publisher.h"
+#include "agent/sharing.h"
 #include "agent/sweep.h"
 #include "lib/api/gpunode_json.h"
 #include "lib/api/names.h"
@@ -16,6 +17,7 @@ struct agent {
     struct context context;
     struct preparer preparer;
     struct orphans orphans;
+    struct sharing sharing;
     struct publisher *publisher;
     struct plugin *plugin;
     struct timer *poll, *urgent_poll;
@@ -34,17 +36,21 @@ static void pass(void *data)
 
     if (ledger) {
         tenants_follow(context->tenants, ledger);
+        auditor_run(&context->auditor, context->tenants->slices_dir, ledger,
+                    monitor_survey(context->monitor));
         tenants_over_limit(context->tenants, ledger, &over_limit);
         publisher_update(agent->publisher, &over_limit);
         draining = sweep(context->tenants, ledger, monitor_survey(context->monitor));
     }
     bool waiting = preparer_advance(&agent->preparer);
+    sharing_update(&agent->sharing, context->tenants, ledger);
     if (ledger)
         orphans_check(&agent->orphans, ledger, waiting);
 
     if (waiting && !timer_running(agent->urgent_poll))
         timer_start(agent->urgent_poll, URGENT_POLL_MS);
-    if ((draining || over_limit.count > 0) && !timer_running(agent->poll))
+    if ((draining || over_limit.count > 0 || context->auditor.unsettled) &&
+        !timer_running(agent->poll))
         timer_start(agent->poll, POLL_MS);
 }
 
@@ -99,6 +105,7 @@ static int start(struct agent *agent, struct event_base *base, struct error *err
     const struct settings *settings = context->settings;
 
     if (tenants_new(settings, &context->tenants, err) < 0 ||
+        sharer_new(&agent->sharing.sharer, err) < 0 ||
         kube_new(base, settings->kubeconfig, "gpupool-agent", &context->kube, err) < 0 ||
         monitor_new(base, &settings->driver, on_surveyed, agent, &context->monitor, err) < 0)
         return -err->code;
@@ -161,6 +168,8 @@ void agent_free(struct agent *agent)
     monitor_free(context->monitor);
     if (context->kube)
         kube_free(context->kube);
+    auditor_done(&context->auditor);
+    sharing_done(&agent->sharing);
     tenants_free(context->tenants);
     timer_free(context->pass);
     timer_free(agent->poll);

@@ -50,6 +50,8 @@ static int setup(void **state __attribute__((unused)))
     write_kubeconfig();
     scratch_write("image/libcuda.so.1", "");
     scratch_write("image/libnvidia-ml.so.1", "");
+    scratch_write("image/gpupool-smi", "");
+    scratch_write("image/gpupool-smi-nvml", "");
     scratch_write("kubelet/plugins_registry/other", "");
     base = event_base_new();
     if (agent_new(base, &settings, &agent, &err) < 0)

@@ -44,6 +44,14 @@ static int add_limiter(json_t *edits, const struct container_sources *sources,
     return 0;
 }
 
+static void add_program(json_t *edits, const char *limiter_dir, const char *name)
+{
+    auto_free char *source = xasprintf("%s/" LIMITER_BIN_SUBDIR "/%s", limiter_dir, name);
+    auto_free char *target = xasprintf("/usr/bin/%s", name);
+
+    edits_add_mount(edits, source, target, MOUNT_READ_ONLY);
+}
+
 int container_edits(const struct container_sources *sources, const struct assignment *assignment,
                     json_t **ret, struct error *err)
 {
@@ -61,6 +69,8 @@ int container_edits(const struct container_sources *sources, const struct assign
     if (assignment->mode != MODE_PHYSICAL &&
         add_limiter(edits, sources, assignment->claim_uid, err) < 0)
         return -err->code;
+    add_program(edits, sources->limiter_dir, LIMITER_SMI);
+    add_program(edits, sources->limiter_dir, LIMITER_SMI_TWIN);
     add_alibaba_variables(edits, &cards);
     *ret = take(edits);
     return 0;

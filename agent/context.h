@@ -1,6 +1,7 @@
 /* What the agent's parts share. */
 #pragma once
 
+#include "agent/auditor.h"
 #include "agent/devices/monitor.h"
 #include "agent/tenants.h"
 #include "lib/kube/informer.h"
@@ -14,6 +15,7 @@ struct context {
     struct informer *gpunodes; /* of this node alone */
     struct monitor *monitor;
     struct tenants *tenants;
+    struct auditor auditor;
     struct timer *pass;
 };
 

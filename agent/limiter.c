@@ -5,15 +5,23 @@
 #include "lib/base/file.h"
 #include "lib/slice/paths.h"
 
-#define MAX_LIBRARY_BYTES ((size_t)64 << 20)
+#define MAX_PART_BYTES ((size_t)64 << 20)
 #define VERSION_BYTES 8
 
-static const char *const libraries[] = {SLICE_LIBCUDA, SLICE_LIBNVML};
+static const struct part {
+    const char *subdirectory, *name;
+    mode_t mode;
+} parts[] = {
+    {LIMITER_LIB_SUBDIR, SLICE_LIBCUDA, 0644},
+    {LIMITER_LIB_SUBDIR, SLICE_LIBNVML, 0644},
+    {LIMITER_BIN_SUBDIR, LIMITER_SMI, 0755},
+    {LIMITER_BIN_SUBDIR, LIMITER_SMI_TWIN, 0755},
+};
 
-static int read_library(const char *source, const char *name, struct buffer *ret, struct error *err)
+static int read_part(const char *source, const char *name, struct buffer *ret, struct error *err)
 {
     auto_free char *path = xasprintf("%s/%s", source, name);
-    return file_read(path, MAX_LIBRARY_BYTES, ret, err);
+    return file_read(path, MAX_PART_BYTES, ret, err);
 }
 
 int limiter_version(const char *source, char **ret, struct error *err)
@@ -21,11 +29,11 @@ int limiter_version(const char *source, char **ret, struct error *err)
     auto_buffer struct buffer all = {0}, version = {0};
 
     buffer_printf(&all, "%s", SLICE_PRELOAD);
-    for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
-        auto_buffer struct buffer library = {0};
-        if (read_library(source, libraries[i], &library, err) < 0)
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        auto_buffer struct buffer content = {0};
+        if (read_part(source, parts[i].name, &content, err) < 0)
             return error_wrap(err, "read the limiter");
-        buffer_append(&all, library.data, library.length);
+        buffer_append(&all, content.data, content.length);
     }
 
     unsigned char digest[EVP_MAX_MD_SIZE];
@@ -38,7 +46,7 @@ int limiter_version(const char *source, char **ret, struct error *err)
 }
 
 static int ensure_file(const char *directory, const char *name, const char *bytes, size_t length,
-                       struct error *err)
+                       mode_t mode, struct error *err)
 {
     auto_free char *path = xasprintf("%s/%s", directory, name);
     auto_buffer struct buffer present = {0};
@@ -46,23 +54,32 @@ static int ensure_file(const char *directory, const char *name, const char *byte
     if (file_read(path, length, &present, err) == 0 && present.length == length &&
         memcmp(buffer_text(&present), bytes, length) == 0)
         return 0;
-    return file_replace(path, bytes, length, 0644, err);
+    return file_replace(path, bytes, length, mode, err);
+}
+
+static int install_part(const char *source, const char *directory, const struct part *part,
+                        struct error *err)
+{
+    auto_free char *place = xasprintf("%s/%s", directory, part->subdirectory);
+    auto_buffer struct buffer content = {0};
+
+    if (file_make_directories(place, 0755, err) < 0 ||
+        read_part(source, part->name, &content, err) < 0)
+        return -err->code;
+    return ensure_file(place, part->name, buffer_text(&content), content.length, part->mode, err);
 }
 
 int limiter_install(const char *source, const char *directory, struct error *err)
 {
-    auto_free char *lib = xasprintf("%s/" LIMITER_LIB_SUBDIR, directory);
     auto_free char *empty = xasprintf("%s/" LIMITER_EMPTY_SUBDIR, directory);
 
-    if (file_make_directories(lib, 0755, err) < 0 || file_make_directories(empty, 0755, err) < 0 ||
-        ensure_file(directory, LIMITER_PRELOAD_FILE, SLICE_PRELOAD, strlen(SLICE_PRELOAD), err) < 0)
+    if (file_make_directories(empty, 0755, err) < 0 ||
+        ensure_file(directory, LIMITER_PRELOAD_FILE, SLICE_PRELOAD, strlen(SLICE_PRELOAD), 0644,
+                    err) < 0)
         return error_wrap(err, "install the limiter");
 
-    for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
-        auto_buffer struct buffer library = {0};
-        if (read_library(source, libraries[i], &library, err) < 0 ||
-            ensure_file(lib, libraries[i], buffer_text(&library), library.length, err) < 0)
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        if (install_part(source, directory, &parts[i], err) < 0)
             return error_wrap(err, "install the limiter");
-    }
     return 0;
 }

@@ -6,10 +6,15 @@
 
 /* Within a version's directory. */
 #define LIMITER_LIB_SUBDIR "lib"
+#define LIMITER_BIN_SUBDIR "bin"
 #define LIMITER_PRELOAD_FILE "ld.so.preload"
 #define LIMITER_EMPTY_SUBDIR "empty"
 
-/* The version of the libraries in `source`. Free it. */
+/* In its bin. They come and go with the limiter, whose pages they read. */
+#define LIMITER_SMI "gpupool-smi"
+#define LIMITER_SMI_TWIN "gpupool-smi-nvml"
+
+/* The version of the files in `source`. Free it. */
 int limiter_version(const char *source, char **ret, struct error *err);
 
 /* Makes whatever is missing or wrong in that version's directory. */

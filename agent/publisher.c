@@ -131,6 +131,7 @@ void publisher_update(struct publisher *publisher, const struct strings *over_li
 
     auto_cleanup(inventory_done) struct inventory report =
         report_build(survey, gpunode, over_limit);
+    auditor_report(&publisher->context->auditor, &report);
     enum urgency urgency = report_urgency(&report, gpunode);
     if (urgency == REPORT_NOTHING ||
         (urgency == REPORT_WHEN_QUIET && timer_running(publisher->quiet))) {

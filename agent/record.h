@@ -16,7 +16,7 @@ struct record {
     /* With the amounts in force, and no holders. Empty if the file was damaged. */
     struct assignments assignments;
     struct VEC(struct baseline) baselines;
-    char *limiter;    /* the version that its containers mount; NULL if none or unknown */
+    char *limiter;    /* the version that its containers mount; NULL if unknown */
     int64_t ended_ms; /* monotonic, as are all times here; 0 while the pod may run */
 
     /* Not stored. */

@@ -41,6 +41,8 @@ int slices_write(const char *directory, const struct assignment *assignment, str
         text_copy(cards[i].uuid, sizeof cards[i].uuid, allocation->gpu);
         cards[i].memory_request_mib = allocation->portion.memory_request_mib;
         cards[i].memory_limit_mib = allocation->portion.memory_limit_mib;
+        cards[i].memory_unseen_mib =
+            slices_unseen_mib(directory, assignment->claim_uid, allocation->gpu);
         cards[i].compute_request_percent = allocation->portion.compute_request;
         cards[i].compute_limit_percent = allocation->portion.compute_limit;
     }
@@ -62,6 +64,56 @@ int64_t slices_use_mib(const char *directory, const char *claim_uid, const char 
         return 0;
     int result = slice_read_usage(path, gpu, &usage, &err);
     return result < 0 ? result : (usage.memory_bytes + SLICE_MIB - 1) / SLICE_MIB;
+}
+
+struct slice_processes *slices_processes(const char *directory, const char *claim_uid,
+                                         const char *gpu)
+{
+    auto_free char *path = slices_path(directory, claim_uid);
+    struct slice_processes *processes = xnew(struct slice_processes);
+    struct error err;
+
+    if (slice_read_processes(path, gpu, processes, &err) < 0)
+        processes->count = 0;
+    return processes;
+}
+
+dev_t slices_device(const char *directory, const char *claim_uid)
+{
+    auto_free char *path = slices_path(directory, claim_uid);
+    struct stat status;
+
+    return record_uid_valid(claim_uid) && stat(path, &status) == 0 ? status.st_dev : 0;
+}
+
+int64_t slices_unseen_mib(const char *directory, const char *claim_uid, const char *gpu)
+{
+    auto_free char *path = slices_path(directory, claim_uid);
+    struct slice_limits limits;
+    struct error err;
+
+    if (!record_uid_valid(claim_uid) || slice_read_limits(path, &limits, &err) < 0)
+        return 0;
+    const struct slice_card *card = slice_limits_find(&limits, gpu);
+    return card ? card->memory_unseen_mib : 0;
+}
+
+int slices_charge(const char *directory, const char *claim_uid, const char *gpu, int64_t mib,
+                  struct error *err)
+{
+    auto_free char *path = slices_path(directory, claim_uid);
+    struct slice_limits limits;
+
+    if (slice_read_limits(path, &limits, err) < 0)
+        return error_wrap(err, "charge unseen memory");
+    const struct slice_card *card = slice_limits_find(&limits, gpu);
+    if (!card || card->memory_unseen_mib == mib)
+        return 0;
+
+    limits.cards[card - limits.cards].memory_unseen_mib = mib;
+    if (slice_write(path, limits.cards, limits.card_count, err) < 0)
+        return error_wrap(err, "charge unseen memory");
+    return 0;
 }
 
 int slices_remove(const char *path, struct error *err)

@@ -2,7 +2,10 @@
  * that what a tenant writes there can fill nothing else. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "lib/api/gpunode.h"
+#include "lib/slice/ledger_page.h"
 
 char *slices_path(const char *directory, const char *claim_uid); /* free it */
 
@@ -12,5 +15,17 @@ int slices_write(const char *directory, const struct assignment *assignment, str
 /* What its live processes hold of a card, rounded up: 0 if there is no such slice, and a negative
  * errno if they have spoiled their accounts. */
 int64_t slices_use_mib(const char *directory, const char *claim_uid, const char *gpu);
+
+/* The same, process by process: none if they have spoiled their accounts. Free it. */
+struct slice_processes *slices_processes(const char *directory, const char *claim_uid,
+                                         const char *gpu);
+
+/* What tells its mounts from other slices', or 0 if there is no such slice. */
+dev_t slices_device(const char *directory, const char *claim_uid);
+
+/* Memory that its limiter cannot see, yet counts. A charge outlasts a change of the amounts. */
+int64_t slices_unseen_mib(const char *directory, const char *claim_uid, const char *gpu);
+int slices_charge(const char *directory, const char *claim_uid, const char *gpu, int64_t mib,
+                  struct error *err);
 
 int slices_remove(const char *path, struct error *err);

@@ -24,15 +24,12 @@ static void add_needs(struct needs *needs, const struct record *record)
         strings_add(&needs->handles, record->uid);
     if (record->limiter)
         strings_add(&needs->limiters, record->limiter);
-    if (record->assignments.count == 0)
-        needs->any_slice = needs->any_limiter = true;
+    needs->any_slice |= record->assignments.count == 0;
+    needs->any_limiter |= !record->limiter;
 
-    vec_foreach(assignment, &record->assignments) {
-        if (assignment->mode == MODE_PHYSICAL)
-            continue;
-        strings_add(&needs->slices, assignment->claim_uid);
-        needs->any_limiter |= !record->limiter;
-    }
+    vec_foreach(assignment, &record->assignments)
+        if (assignment->mode != MODE_PHYSICAL)
+            strings_add(&needs->slices, assignment->claim_uid);
 }
 
 static int remove_others(const char *directory, const struct strings *kept,

@@ -107,14 +107,6 @@ void observation_done(struct observation *seen)
     vec_done(&seen->uses);
 }
 
-static bool has_slices(const struct record *record)
-{
-    vec_foreach(assignment, &record->assignments)
-        if (assignment->mode != MODE_PHYSICAL)
-            return true;
-    return false;
-}
-
 /* A pod that is prepared again keeps what was settled the first time: its containers may be
  * running, on an earlier limiter and with memory of their own. */
 static struct record *draft_record(const struct tenants *tenants, const struct observation *seen,
@@ -124,9 +116,7 @@ static struct record *draft_record(const struct tenants *tenants, const struct o
     struct record *record = record_new(handle->namespace, handle->name, handle->uid);
 
     record_take_assignments(record, seen->ledger);
-    if (has_slices(record))
-        record->limiter =
-            xstrdup(earlier && earlier->limiter ? earlier->limiter : tenants->limiter);
+    record->limiter = xstrdup(earlier && earlier->limiter ? earlier->limiter : tenants->limiter);
 
     vec_foreach(card, &seen->survey->cards) {
         int64_t mib = earlier ? record_baseline_mib(earlier, card->gpu.uuid)
@@ -154,8 +144,7 @@ int tenants_admit(struct tenants *tenants, const struct observation *seen,
 {
     const struct settings *settings = tenants->settings;
     auto_cleanup(record_freep) struct record *draft = draft_record(tenants, seen, handle);
-    auto_free char *limiter_dir =
-        draft->limiter ? xasprintf("%s/%s", tenants->limiters_dir, draft->limiter) : NULL;
+    auto_free char *limiter_dir = xasprintf("%s/%s", tenants->limiters_dir, draft->limiter);
     const struct container_sources sources = {settings->driver.host_root, seen->survey, limiter_dir,
                                               tenants->slices_dir};
 
@@ -274,7 +263,9 @@ static bool is_within_limits(const struct tenants *tenants, const struct assignm
 
     vec_foreach(allocation, &assignment->allocations) {
         int64_t mib = slices_use_mib(tenants->slices_dir, assignment->claim_uid, allocation->gpu);
-        if (mib < 0 || mib > allocation->portion.memory_limit_mib)
+        int64_t unseen_mib =
+            slices_unseen_mib(tenants->slices_dir, assignment->claim_uid, allocation->gpu);
+        if (mib < 0 || mib + unseen_mib > allocation->portion.memory_limit_mib)
             return false;
     }
     return true;

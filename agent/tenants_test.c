@@ -4,7 +4,9 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include "agent/auditor.h"
 #include "agent/fixture_testing.h"
+#include "agent/slices.h"
 #include "agent/sweep.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -62,7 +64,8 @@ static int setup(void **state __attribute__((unused)))
         "n/host/lib64/libcuda.so.1", "n/host/lib64/libnvidia-ml.so.1",
         "n/host/dev/nvidiactl",      "n/host/dev/nvidia-uvm",
         "n/host/dev/nvidia0",        "n/image/libcuda.so.1",
-        "n/image/libnvidia-ml.so.1",
+        "n/image/libnvidia-ml.so.1", "n/image/gpupool-smi",
+        "n/image/gpupool-smi-nvml",
     };
     assert_done(file_make_directories("n", 0700, &err));
     assert_return_code(mount("test", "n", "tmpfs", 0, "size=1m"), errno);
@@ -193,7 +196,9 @@ TEST(a_physical_claim_gets_the_bare_driver)
     start_pod("a", 0);
     auto_free char *spec = read_spec_a();
     assert_contains(spec, "/dev/nvidia0");
-    assert_null(strstr(spec, "n/state"));
+    assert_null(strstr(spec, "/opt/gpupool"));
+    assert_null(strstr(spec, "/lib/libcuda"));
+    assert_contains(spec, "/usr/bin/gpupool-smi");
     assert_int_equal(count_files("n/state/slices"), 0);
 }
 
@@ -353,6 +358,89 @@ TEST(a_second_agent_is_kept_out)
 
 #define node_test(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
+#define auto_auditor auto_cleanup(auditor_done)
+
+/* The driver lists these processes, up to one that holds nothing, for twelve seconds. */
+static void audit(struct auditor *auditor, const struct process *processes)
+{
+    for (int second = 0; second < 12; second++) {
+        auto_survey struct survey *survey = fixture_survey(auditor->survey_ms + 1000, 0);
+        survey->cards.items[0].lists_processes = true;
+        for (const struct process *process = processes; process->mib; process++)
+            *vec_add(&survey->cards.items[0].processes) = *process;
+        auditor_run(auditor, tenants->slices_dir, &ledger, survey);
+    }
+}
+
+static int64_t unseen_in(const char *claim)
+{
+    return slices_unseen_mib(tenants->slices_dir, claim, CARD);
+}
+
+TEST(unseen_memory_is_charged_to_its_own_claim_and_holds_up_a_shrink)
+{
+    auto_auditor struct auditor auditor = {0};
+
+    start_pod("a", 4000);
+    start_pod("b", 4000);
+    auto_fd int process = hold_in_a(1000);
+    audit(&auditor, (struct process[]){{.mib = 1500, .pod_uid = "a"}, {.mib = 2000}, {0}});
+    assert_int_equal(unseen_in("a"), 500);
+    assert_int_equal(unseen_in("b"), 0);
+
+    ledger.items[0].shrunk_generation = 2;
+    resize_a(1200);
+    assert_int_equal(unseen_in("a"), 500);
+    assert_int_equal(count_over_limit(), 1);
+
+    audit(&auditor, (struct process[]){{.mib = 1000, .pod_uid = "a"}, {0}});
+    assert_int_equal(limit_of_a(), 1200);
+    assert_int_equal(count_over_limit(), 0);
+    assert_false(auditor.unsettled);
+}
+
+TEST(the_claims_of_one_pod_are_told_apart_by_their_mounts)
+{
+    auto_auditor struct auditor auditor = {0};
+
+    start_pod("a", 4000);
+    start_pod("b", 4000);
+    text_copy(ledger.items[1].holders.items[0].pod_uid, UID_SIZE, "a");
+    audit(&auditor,
+          (struct process[]){
+              {.mib = 100, .pod_uid = "a", .slice_device = slices_device(tenants->slices_dir, "a")},
+              {.mib = 200, .pod_uid = "a", .slice_device = slices_device(tenants->slices_dir, "b")},
+              {.mib = 10, .pod_uid = "a"},
+              {0}});
+    assert_int_equal(unseen_in("a"), 110);
+    assert_int_equal(unseen_in("b"), 200);
+}
+
+TEST(of_the_pods_that_share_a_claim_the_one_outside_the_ledger_offends)
+{
+    const struct slice_ledger_owner owner = {.pid = 1, .pid_namespace = 71};
+    auto_auditor struct auditor auditor = {0};
+    auto_cleanup(inventory_done) struct inventory during = {0}, after = {0};
+
+    start_pod("a", 4000);
+    *vec_add(&ledger.items[0].holders) = (struct holder){.pod_uid = "z"};
+    auto_fd int process = hold_in_a(4000);
+    assert_int_equal(pwrite(process, &owner, sizeof owner, slice_ledger_owner_offset(0)),
+                     sizeof owner);
+    struct process processes[] = {{.mib = 4000, .pod_uid = "a", .pid_namespace = 71},
+                                  {.mib = 500, .pod_uid = "z", .pid_namespace = 72},
+                                  {0}};
+    audit(&auditor, processes);
+    auditor_report(&auditor, &during);
+    assert_int_equal(during.offenders.count, 1);
+    assert_contains(inventory_offender(&during, "z")->message, "holds 4500 MiB of " CARD);
+
+    processes[1].mib = 0;
+    audit(&auditor, processes);
+    auditor_report(&auditor, &after);
+    assert_int_equal(after.offenders.count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -365,6 +453,9 @@ int main(void)
         node_test(damaged_limits_are_mended_at_the_start),
         node_test(what_a_reboot_or_a_kill_leaves_is_swept_and_nothing_else),
         node_test(an_old_limiter_stays_until_its_last_pod_ends),
+        node_test(unseen_memory_is_charged_to_its_own_claim_and_holds_up_a_shrink),
+        node_test(the_claims_of_one_pod_are_told_apart_by_their_mounts),
+        node_test(of_the_pods_that_share_a_claim_the_one_outside_the_ledger_offends),
         node_test(a_full_disk_stops_new_pods_and_nothing_else),
         node_test(a_tenant_can_fill_only_its_own_slice),
         node_test(a_second_agent_is_kept_out),

@@ -14,7 +14,7 @@ uses_controller/reconcile := controller/core lib/kube lib/net lib/api lib/codec 
 uses_controller/webhook := lib/dialect lib/kube lib/net lib/api lib/codec lib/base
 uses_controller := controller/reconcile controller/webhook lib/dialect $(uses_controller/reconcile)
 
-uses_agent/devices := lib/api lib/codec lib/base
+uses_agent/devices := lib/api lib/slice lib/codec lib/base
 uses_agent/kubelet := lib/net lib/codec lib/base
 uses_agent/share := lib/slice lib/base
 uses_agent := agent/devices agent/kubelet agent/share lib/kube lib/net lib/api lib/slice lib/codec lib/base

@@ -51,7 +51,7 @@ push: ## Upload the images: make push REGISTRY=HOST/PATH [TAG=...]
 
 install: all ## Copy the programs and libraries below PREFIX
 	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/bin/*
-	install -D -t '$(DESTDIR)$(PREFIX)/lib/gpupool/limiter' $(BUILD)/lib/limiter/*.so.1
+	install -D -t '$(DESTDIR)$(PREFIX)/lib/gpupool/limiter' $(BUILD)/lib/limiter/*.so.1 $(SMI)
 	install -D -t '$(DESTDIR)$(PREFIX)/lib/gpupool/sim' $(BUILD)/lib/sim/*.so.1
 
 # The rest is for the scripts.

@@ -10,6 +10,7 @@
 #include "lib/base/quantity.h"
 
 #define MAX_CARDS 64
+#define MAX_PROCESSES 4096
 
 #define REQUIRED_CALLS(X)                 \
     X(nvmlInit_v2)                        \
@@ -26,8 +27,10 @@
     X(nvmlDeviceGetMemoryInfo)
 
 /* Old drivers lack these. */
-#define OPTIONAL_CALLS(X)         \
-    X(nvmlDeviceGetMemoryInfo_v2) \
+#define OPTIONAL_CALLS(X)                       \
+    X(nvmlDeviceGetMemoryInfo_v2)               \
+    X(nvmlDeviceGetComputeRunningProcesses_v3)  \
+    X(nvmlDeviceGetGraphicsRunningProcesses_v3) \
     X(nvmlDeviceGetMigMode)
 
 struct library {
@@ -122,6 +125,44 @@ static int read_memory(const struct library *library, nvmlDevice_t device, struc
     return 0;
 }
 
+/* Appends what one of the driver's lists has to `infos`, which has room for MAX_PROCESSES more. */
+static bool list_processes(__typeof__(nvmlDeviceGetComputeRunningProcesses_v3) *list,
+                           nvmlDevice_t device, nvmlProcessInfo_t *infos, size_t *count)
+{
+    unsigned int found = MAX_PROCESSES;
+    if (!list || list(device, &found, infos + *count) != NVML_SUCCESS)
+        return false;
+    *count += found;
+    return true;
+}
+
+static bool is_first_mention(const nvmlProcessInfo_t *infos, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (infos[i].pid == infos[index].pid)
+            return false;
+    return true;
+}
+
+/* A process that both computes and draws is in both lists, with all its memory in each. */
+static void read_processes(const struct library *library, nvmlDevice_t device, struct card *card)
+{
+    auto_free nvmlProcessInfo_t *infos = xcalloc(2 * MAX_PROCESSES, sizeof *infos);
+    size_t count = 0;
+
+    card->lists_processes =
+        list_processes(library->nvmlDeviceGetComputeRunningProcesses_v3, device, infos, &count);
+    list_processes(library->nvmlDeviceGetGraphicsRunningProcesses_v3, device, infos, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (infos[i].usedGpuMemory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE ||
+            !is_first_mention(infos, i))
+            continue;
+        struct process *process = vec_add(&card->processes);
+        process->mib = (int64_t)(infos[i].usedGpuMemory / MIB);
+        process_identify("/proc", infos[i].pid, process);
+    }
+}
+
 static bool is_in_mig_mode(const struct library *library, nvmlDevice_t device)
 {
     unsigned int current, pending;
@@ -150,6 +191,7 @@ static int read_card(const struct library *library, nvmlDevice_t device, struct 
     card->gpu.compute_capability = xasprintf("%d.%d", major, minor);
 
     int result = read_memory(library, device, card, err);
+    read_processes(library, device, card);
     if (is_in_mig_mode(library, device))
         return error_set(err, ENOTSUP, "MIG mode is on");
     return result;

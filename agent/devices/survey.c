@@ -18,6 +18,7 @@ void survey_free(struct survey *survey)
         free(card->gpu.bus_id);
         free(card->gpu.compute_capability);
         free(card->gpu.problem);
+        vec_done(&card->processes);
     }
     vec_done(&survey->cards);
     free(survey->problem);

@@ -1,12 +1,15 @@
 /* What the driver said of the node's cards at one time. */
 #pragma once
 
+#include "agent/devices/process.h"
 #include "lib/api/gpunode.h"
 
 struct card {
     struct gpu gpu;
     int64_t minor;    /* of its device node */
     int64_t used_mib; /* by processes: the driver's own share is not counted */
+    bool lists_processes;
+    struct VEC(struct process) processes;
 };
 
 enum driver_state {

@@ -159,6 +159,14 @@ void observe_node(struct cluster *cluster, const struct node *old, const struct 
         host_changed(cluster, host);
 }
 
+static bool has_new_offender(const struct inventory *old, const struct inventory *new)
+{
+    vec_foreach(offender, &new->offenders)
+        if (!inventory_offender(old, offender->pod_uid))
+            return true;
+    return false;
+}
+
 void observe_gpunode(struct cluster *cluster, const struct gpunode *old, const struct gpunode *new)
 {
     struct host *host = cluster_host(cluster, (new ? new : old)->meta.name);
@@ -167,6 +175,8 @@ void observe_gpunode(struct cluster *cluster, const struct gpunode *old, const s
     books_observe(cluster, host, !old || !new);
 
     if (old && new &&inventory_same_cards(&old->inventory, &new->inventory)) {
+        if (has_new_offender(&old->inventory, &new->inventory))
+            books_touch_grants(cluster, host);
         cluster_touch_host(cluster, host->name);
         return;
     }

@@ -89,6 +89,27 @@ TEST(a_write_by_another_wins_over_what_we_have_only_decided)
     assert_string_equal(world_outcome_of_claim(world, "theirs"), "a-0");
 }
 
+TEST(only_the_pod_that_its_own_agent_names_is_evicted)
+{
+    static const char accusation[] = "status: {offenders: [{podUID: '%s', message: why}]}";
+    auto_world struct world *world = one_card();
+
+    world_claim(world, "c", GIB(10));
+    world_pod(world, "p", "c", "");
+    world_pod(world, "q", "c", "");
+    world_settle(world);
+    world_add_node(world, "b", 1, 16);
+    world_edit(world, "GPUNode", "b", accusation, world_find_pod(world, "q")->meta.uid);
+    world_settle(world);
+    world_edit(world, "GPUNode", "a", accusation, world_find_pod(world, "p")->meta.uid);
+
+    struct step step = pod_next_step(&world->cluster, world_find_pod(world, "p"), 0);
+    assert_int_equal(step.kind, STEP_EVICT);
+    assert_string_equal(step.offender->message, "why");
+    assert_non_null(map_get(&world->cluster.unwritten.pods, "ns/p"));
+    assert_int_equal(pod_next_step(&world->cluster, world_find_pod(world, "q"), 0).kind, STEP_NONE);
+}
+
 TEST(a_deleted_claim_stays_booked_until_its_pods_end_and_its_namesake_is_another)
 {
     auto_world struct world *world = one_card();
@@ -286,6 +307,7 @@ TEST(a_surge_pod_is_told_of_max_surge)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_the_pod_that_its_own_agent_names_is_evicted),
         cmocka_unit_test(the_oldest_is_served_first_and_a_misfit_blocks_nobody),
         cmocka_unit_test(the_figures_of_a_wait_follow_the_pool),
         cmocka_unit_test(nothing_is_published_before_it_is_committed),

@@ -87,7 +87,12 @@ struct step pod_next_step(const struct cluster *cluster, const struct pod *pod, 
     }
     if (!step.grant)
         return without_grant(cluster, pod, step);
-    if (lost_its_claim(step.grant))
+
+    /* Only the agent of the pod's own node is believed. */
+    const struct host *host = step.grant->host;
+    if (host->gpunode && text_equal(pod->node, host->name))
+        step.offender = inventory_offender(&host->gpunode->inventory, pod->meta.uid);
+    if (step.offender || lost_its_claim(step.grant))
         step.kind = STEP_EVICT;
     else if (step.handle && step.handle->node)
         return once_allocated(cluster, pod, step, now_ms);

@@ -21,6 +21,7 @@ struct step {
     struct grant *grant;                   /* if it has one */
     const struct handle *handle;           /* if it has one */
     const struct gpu_container *container; /* for STEP_CREATE_CLAIM */
+    const struct offender *offender;       /* for STEP_EVICT, unless its claim was deleted */
     int64_t again_ms;                      /* when to ask again though nothing changes; or 0 */
 };
 

@@ -90,7 +90,8 @@ static void patch_handle(struct reconciler *reconciler, struct work *work,
     write_send(reconciler, work, &write);
 }
 
-static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod)
+static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod,
+                  const struct offender *offender)
 {
     struct write write = {
         .kind = KIND_POD,
@@ -102,8 +103,10 @@ static void evict(struct reconciler *reconciler, struct work *work, const struct
                            "metadata", "name", pod->meta.name, "deleteOptions", "preconditions",
                            "uid", pod->meta.uid),
     };
+    auto_free char *message = xasprintf("evicting the pod, since %s",
+                                        offender ? offender->message : "its GPUClaim was deleted");
 
-    announce(reconciler, pod, "ClaimDeleted", "evicting the pod, since its GPUClaim was deleted");
+    announce(reconciler, pod, offender ? "LimitBypassed" : "ClaimDeleted", message);
     write_send(reconciler, work, &write);
 }
 
@@ -152,7 +155,7 @@ void reconcile_pod(struct work *work, void *data)
                      json_build("{sn sn}", "allocation", "reservedFor"));
         break;
     case STEP_EVICT:
-        evict(reconciler, work, pod);
+        evict(reconciler, work, pod, step.offender);
         break;
     case STEP_NONE:
     case STEP_QUEUE:

@@ -23,6 +23,14 @@ const struct gpu *inventory_find(const struct inventory *inventory, const char *
     return NULL;
 }
 
+const struct offender *inventory_offender(const struct inventory *inventory, const char *pod_uid)
+{
+    vec_foreach(offender, &inventory->offenders)
+        if (text_equal(offender->pod_uid, pod_uid))
+            return offender;
+    return NULL;
+}
+
 const char *inventory_problem(const struct inventory *inventory)
 {
     const struct condition *ready = conditions_find(&inventory->conditions, "Ready");
@@ -64,6 +72,9 @@ void inventory_done(struct inventory *inventory)
     free(inventory->driver_version);
     free(inventory->agent_version);
     strings_done(&inventory->over_limit);
+    vec_foreach(offender, &inventory->offenders)
+        free(offender->message);
+    vec_done(&inventory->offenders);
     conditions_done(&inventory->conditions);
     *inventory = (struct inventory){0};
 }

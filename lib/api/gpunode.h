@@ -16,6 +16,12 @@ struct gpu {
 
 struct gpus VEC(struct gpu);
 
+/* A pod that has gone round its limiter, and stays beyond its limit. */
+struct offender {
+    char pod_uid[UID_SIZE], claim_uid[UID_SIZE];
+    char *message;
+};
+
 /* The agent's side. */
 struct inventory {
     struct gpus gpus;
@@ -23,6 +29,7 @@ struct inventory {
     int64_t observed_generation; /* the ledger that the agent has applied */
     /* UIDs of the claims that, as of that generation, still use more memory than their limit. */
     struct strings over_limit;
+    struct VEC(struct offender) offenders;
     struct conditions conditions; /* Ready */
 };
 
@@ -82,6 +89,7 @@ int64_t gpu_usable_mib(const struct gpu *gpu);
 bool gpu_model_matches(const struct strings *patterns, const char *model);
 
 const struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
+const struct offender *inventory_offender(const struct inventory *inventory, const char *pod_uid);
 /* Why none of the node's cards takes new work, or NULL. */
 const char *inventory_problem(const struct inventory *inventory);
 /* Whether the two offer the same to placement. */

@@ -156,9 +156,25 @@ static json_t *gpu_to_json(const struct gpu *gpu)
     /* clang-format on */
 }
 
+static struct offender offender_from_json(const json_t *json)
+{
+    struct offender offender = {.message = text_at(json, "message")};
+
+    text_copy(offender.pod_uid, sizeof offender.pod_uid, json_text_at(json, "podUID"));
+    text_copy(offender.claim_uid, sizeof offender.claim_uid, json_text_at(json, "claimUID"));
+    return offender;
+}
+
+static json_t *offender_to_json(const struct offender *offender)
+{
+    return json_build("{ss ss so}", "podUID", offender->pod_uid, "claimUID", offender->claim_uid,
+                      "message", json_text(offender->message));
+}
+
 static void inventory_from_json(const json_t *object, struct inventory *inventory)
 {
     const json_t *status = json_at(object, "status"), *gpus = json_at(status, "gpus"), *item;
+    const json_t *offenders = json_at(status, "offenders");
 
     json_each(item, gpus)
         if (!text_empty(json_text_at(item, "uuid")) &&
@@ -168,6 +184,8 @@ static void inventory_from_json(const json_t *object, struct inventory *inventor
     inventory->agent_version = json_dup_at(status, "agentVersion");
     inventory->observed_generation = json_int_at(status, "observedGeneration", 0);
     json_strings_at(status, "overLimit", &inventory->over_limit);
+    json_each(item, offenders)
+        *vec_add(&inventory->offenders) = offender_from_json(item);
     conditions_from_json(object, &inventory->conditions);
 }
 
@@ -175,17 +193,21 @@ json_t *inventory_to_json(const struct inventory *inventory, const struct invent
                           int64_t now_ms)
 {
     json_t *gpus = json_build("[]");
+    json_t *offenders = inventory->offenders.count ? json_build("[]") : NULL;
 
     vec_foreach(gpu, &inventory->gpus)
         json_array_append_new(gpus, gpu_to_json(gpu));
+    vec_foreach(offender, &inventory->offenders)
+        json_array_append_new(offenders, offender_to_json(offender));
 
     /* clang-format off */
-    return json_build("{so so so sI so so}",
+    return json_build("{so so so sI so so* so}",
         "gpus", gpus,
         "driverVersion", json_text(inventory->driver_version),
         "agentVersion", json_text(inventory->agent_version),
         "observedGeneration", (json_int_t)inventory->observed_generation,
         "overLimit", json_from_strings(&inventory->over_limit),
+        "offenders", offenders,
         "conditions", conditions_to_json(&inventory->conditions,
                                          previous ? &previous->conditions : NULL, now_ms));
     /* clang-format on */

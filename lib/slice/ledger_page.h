@@ -135,6 +135,7 @@ struct slice_process {
     int pid;       /* 0 if it is in another PID namespace */
     char name[48]; /* printable ASCII */
     int64_t memory_bytes;
+    uint64_t pid_namespace;
 };
 
 struct slice_processes {
@@ -161,6 +162,7 @@ static inline bool slice_ledger_list(int fd, struct slice_processes *ret)
         for (size_t i = 0; i < sizeof process.name - 1 && owner.name[i]; i++)
             process.name[i] =
                 (char)(owner.name[i] >= ' ' && owner.name[i] <= '~' ? owner.name[i] : '?');
+        process.pid_namespace = owner.pid_namespace;
         ret->items[ret->count++] = process;
     }
     return true;

@@ -96,7 +96,7 @@ static int write_limits(const char *dir, const struct slice_limits *limits, stru
 }
 
 /* Merely opening a FIFO or a device has effects, so look at what is there first. */
-static int measure_ledger(const char *path, struct slice_usage *ret, struct error *err)
+static int open_ledger(const char *path, struct error *err)
 {
     struct stat status;
     auto_fd int handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -106,9 +106,15 @@ static int measure_ledger(const char *path, struct slice_usage *ret, struct erro
         return error_set(err, EBADMSG, "%s is not a regular file", path);
 
     auto_free char *same_file = xasprintf("/proc/self/fd/%d", handle);
-    auto_fd int fd = open(same_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(same_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? error_set(err, errno, "reopen %s: %m", path) : fd;
+}
+
+static int measure_ledger(const char *path, struct slice_usage *ret, struct error *err)
+{
+    auto_fd int fd = open_ledger(path, err);
     if (fd < 0)
-        return error_set(err, errno, "reopen %s: %m", path);
+        return fd;
     if (!slice_ledger_measure(fd, ret))
         return error_set(err, EBADMSG, "%s is damaged", path);
     return 0;
@@ -202,4 +208,16 @@ int slice_read_usage(const char *dir, const char *uuid, struct slice_usage *ret,
         return error_set(err, EINVAL, "\"%.*s\" is not a UUID", SLICE_UUID_SIZE, uuid);
     auto_free char *path = ledger_path(dir, uuid);
     return measure_ledger(path, ret, err);
+}
+
+int slice_read_processes(const char *dir, const char *uuid, struct slice_processes *ret,
+                         struct error *err)
+{
+    if (!uuid_valid(uuid))
+        return error_set(err, EINVAL, "\"%.*s\" is not a UUID", SLICE_UUID_SIZE, uuid);
+    auto_free char *path = ledger_path(dir, uuid);
+    auto_fd int fd = open_ledger(path, err);
+    if (fd < 0)
+        return fd;
+    return slice_ledger_list(fd, ret) ? 0 : error_set(err, EBADMSG, "%s is damaged", path);
 }

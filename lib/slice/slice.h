@@ -31,6 +31,10 @@ int slice_read_limits(const char *dir, struct slice_limits *ret, struct error *e
  */
 int slice_read_usage(const char *dir, const char *uuid, struct slice_usage *ret, struct error *err);
 
+/* The same, process by process. */
+int slice_read_processes(const char *dir, const char *uuid, struct slice_processes *ret,
+                         struct error *err);
+
 /*
  * Removes `dir` and whatever tenants left in it, following no link. Succeeds if it is gone. After
  * 100,000 entries it returns -EAGAIN, and the next call goes on.

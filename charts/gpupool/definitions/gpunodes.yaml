@@ -148,6 +148,16 @@ spec:
                 description: The UIDs of claims that still use more memory than their new limit.
                 type: array
                 items: {type: string}
+              offenders:
+                description: Pods that have gone round their limiter and stay beyond their limit. They are evicted.
+                type: array
+                items:
+                  type: object
+                  required: [podUID, claimUID, message]
+                  properties:
+                    podUID: {type: string, maxLength: 36, description: The pod's UID.}
+                    claimUID: {type: string, maxLength: 36, description: The UID of the claim whose limit it exceeds.}
+                    message: {type: string, maxLength: 1024, description: What the agent found.}
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 type: integer

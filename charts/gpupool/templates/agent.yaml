@@ -22,6 +22,8 @@ spec:
         app.kubernetes.io/component: agent
     spec:
       serviceAccountName: gpupool-agent
+      # The driver names processes by the node's IDs, and /proc tells whose they are.
+      hostPID: true
       {{- with $agent.priorityClassName }}
       priorityClassName: {{ . | quote }}
       {{- end }}

@@ -1,0 +1,62 @@
+#include "agent/devices/process.h"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "lib/base/file.h"
+#include "lib/slice/paths.h"
+
+#define MAX_FILE_BYTES ((size_t)1 << 20)
+#define UID_LENGTH 36
+
+static bool read_file(const char *proc, unsigned pid, const char *name, struct buffer *ret)
+{
+    auto_free char *path = xasprintf("%s/%u/%s", proc, pid, name);
+    struct error err;
+    return file_read(path, MAX_FILE_BYTES, ret, &err) == 0;
+}
+
+/* The kubelet names a pod's group "podUID", and under systemd writes the UID with underscores. The
+ * first one counts, since a container may be able to make groups below its own. */
+static void find_pod(const char *cgroups, char uid[static UID_SIZE])
+{
+    for (const char *at = cgroups; (at = strstr(at, "pod")); at++) {
+        const char *candidate = at + strlen("pod");
+        if (strspn(candidate, "0123456789abcdef-_") != UID_LENGTH)
+            continue;
+        for (int i = 0; i < UID_LENGTH; i++)
+            uid[i] = (char)(candidate[i] == '_' ? '-' : candidate[i]);
+        uid[UID_LENGTH] = '\0';
+        return;
+    }
+}
+
+/* A line starts: ID, parent's ID, MAJOR:MINOR, root, mount point. */
+static dev_t find_slice(const char *mounts)
+{
+    const char *line = strstr(mounts, " " SLICE_LIMITS_DIR " ");
+    if (!line)
+        return 0;
+    while (line > mounts && line[-1] != '\n')
+        line--;
+
+    char *end;
+    strtoul(line, &end, 10);
+    strtoul(end, &end, 10);
+    unsigned major = (unsigned)strtoul(end, &end, 10);
+    return *end == ':' ? makedev(major, (unsigned)strtoul(end + 1, NULL, 10)) : 0;
+}
+
+void process_identify(const char *proc, unsigned pid, struct process *process)
+{
+    auto_buffer struct buffer cgroups = {0}, mounts = {0};
+    auto_free char *namespace = xasprintf("%s/%u/ns/pid", proc, pid);
+    struct stat status;
+
+    if (read_file(proc, pid, "cgroup", &cgroups))
+        find_pod(buffer_text(&cgroups), process->pod_uid);
+    if (read_file(proc, pid, "mountinfo", &mounts))
+        process->slice_device = find_slice(buffer_text(&mounts));
+    if (stat(namespace, &status) == 0)
+        process->pid_namespace = status.st_ino;
+}

@@ -1,0 +1,16 @@
+/* Whose a process is, by what the kernel says of it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/api/meta.h"
+
+struct process {
+    int64_t mib;            /* what it holds of a card */
+    char pod_uid[UID_SIZE]; /* empty if it is in no pod */
+    dev_t slice_device;     /* of the slice that it has mounted, or 0 */
+    uint64_t pid_namespace;
+};
+
+/* Fills all but `mib` from `proc`/`pid`. What cannot be read stays as it is. */
+void process_identify(const char *proc, unsigned pid, struct process *process);
