@@ -27,7 +27,6 @@ struct wire {
 struct member {
     struct party party; /* first, so that the arbiter's list is also ours */
     char *dir;
-    struct strings uuids;
     struct wire *wires;
     bool listed;
 };
@@ -51,7 +50,6 @@ static void member_free(struct member *member)
     for (size_t i = 0; i < member->party.seats.count; i++)
         grant_close(&member->wires[i].grant);
     vec_done(&member->party.seats);
-    strings_done(&member->uuids);
     free(member->wires);
     free(member->dir);
     free(member);
@@ -226,7 +224,6 @@ static int add_seat(struct sharer *sharer, struct member *member, const char *uu
         return -err->code;
     wire->rang = true;
     vec_add(&member->party.seats)->card = (int)card;
-    strings_add(&member->uuids, uuid);
     if (listen_to(sharer, wire, EPOLL_CTL_ADD, true) < 0)
         return error_set(err, errno, "listen to the bell of %s: %m", uuid);
     return 0;
@@ -250,9 +247,9 @@ static struct member *add_member(struct sharer *sharer, const char *dir,
 
 static bool has_cards(const struct member *member, const struct slice_limits *limits)
 {
-    bool same = member->uuids.count == limits->card_count;
+    bool same = member->party.seats.count == limits->card_count;
     for (size_t i = 0; same && i < limits->card_count; i++)
-        same = text_equal(member->uuids.items[i], limits->cards[i].uuid);
+        same = grant_is_current(&member->wires[i].grant, member->dir, limits->cards[i].uuid);
     return same;
 }
 

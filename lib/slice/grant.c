@@ -67,6 +67,14 @@ int grant_open(const char *dir, const char *uuid, struct grant *ret, struct erro
     return 0;
 }
 
+bool grant_is_current(const struct grant *grant, const char *dir, const char *uuid)
+{
+    auto_free char *path = path_of(dir, uuid, SLICE_GRANT_SUFFIX);
+    struct stat ours, there;
+    return fstat(grant->fd, &ours) == 0 && stat(path, &there) == 0 && ours.st_dev == there.st_dev &&
+           ours.st_ino == there.st_ino;
+}
+
 void grant_close(struct grant *grant)
 {
     if (grant->page) {

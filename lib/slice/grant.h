@@ -23,6 +23,9 @@ int grant_create(const char *dir, const char *uuid, struct error *err);
 /* A grant has one arbiter at a time. */
 int grant_open(const char *dir, const char *uuid, struct grant *ret, struct error *err);
 
+/* False if the slice has been made anew since the grant was opened. */
+bool grant_is_current(const struct grant *grant, const char *dir, const char *uuid);
+
 /* Leaves the claim to keep its own ceiling. */
 void grant_close(struct grant *grant);
 
