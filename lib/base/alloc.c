@@ -18,7 +18,9 @@ void *xcalloc(size_t count, size_t size)
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-    return xcheck(reallocarray(old, count ? count : 1, size ? size : 1));
+    size_t bytes;
+    return xcheck(__builtin_mul_overflow(count, size, &bytes) ? NULL
+                                                              : realloc(old, bytes ? bytes : 1));
 }
 
 char *xstrdup(const char *text)

@@ -3,13 +3,15 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 uint64_t random_below(uint64_t bound)
 {
     uint64_t value;
 
-    while (getrandom(&value, sizeof value, 0) != sizeof value) {
+    /* gpupool-run is built for glibc 2.17, which has no wrapper. */
+    while (syscall(SYS_getrandom, &value, sizeof value, 0) != sizeof value) {
         if (errno != EINTR) {
             perror("getrandom");
             abort();
