@@ -12,6 +12,10 @@
 /* A holder's kernel may be spinning for the very claim that waits. Only a drain can show that. */
 #define LONGEST_HOLD_NS (500 * MS)
 
+/* Each hand-over is charged. So where nobody waits, a claim runs on until it must rest this long.
+ */
+#define SHORTEST_REST_NS (30 * MS)
+
 #define MOST_PATIENCE_NS (128 * ARBITER_DRAIN_NS)
 #define USAGE_WINDOW_NS (1000 * MS)
 
@@ -135,7 +139,7 @@ static void apply_verdict(const struct standing *standing, const struct card *ca
     bool wins = true;
     bool vacant = true;
     bool outranked = false;
-    bool contended = false;
+    int contenders = 0;
 
     vec_foreach(seat, &party->seats) {
         const struct card *card = &cards[seat->card];
@@ -144,7 +148,7 @@ static void apply_verdict(const struct standing *standing, const struct card *ca
         wins &= card->winner == party;
         vacant &= !card->holder || card->holder == party;
         outranked |= seat->held && card->winner && card->winner->priority > party->priority;
-        contended |= card->contenders > 1;
+        contenders = MAX(contenders, card->contenders);
     }
 
     if (party->state == PARTY_CLOSED && wins && vacant) {
@@ -155,8 +159,9 @@ static void apply_verdict(const struct standing *standing, const struct card *ca
         return;
 
     bool expired = now_ns >= party->term_end_ns;
-    bool overstayed = contended && now_ns - party->since_ns >= LONGEST_HOLD_NS;
-    if (outranked || (expired && (!wins || overstayed))) {
+    bool runs_on = contenders == 0 && standing->delay_ns < SHORTEST_REST_NS;
+    bool overstayed = contenders > 1 && now_ns - party->since_ns >= LONGEST_HOLD_NS;
+    if (outranked || (expired && (!(wins || runs_on) || overstayed))) {
         party->patience_ns = ARBITER_DRAIN_NS;
         enter(party, PARTY_DRAINING, now_ns);
         return;

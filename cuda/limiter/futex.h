@@ -39,5 +39,6 @@ static inline void futex_advance(_Atomic uint32_t *word)
 
 static inline void sleep_ns(int64_t duration_ns)
 {
-    futex_wait(&(_Atomic uint32_t){0}, 0, duration_ns);
+    _Atomic uint32_t still = 0;
+    futex_wait(&still, 0, duration_ns);
 }

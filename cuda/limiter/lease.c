@@ -8,7 +8,7 @@
 
 /* The arbiter's rules, for when it is away. */
 #define PACE_FLIGHT_NS (10 * MS)
-#define PACE_TERM_NS (15 * MS)
+#define PACE_SHORTEST_REST_NS (30 * MS)
 #define PACE_CREDIT_NS (200 * MS)
 #define PACE_DEBT_NS (10000 * MS)
 
@@ -179,7 +179,7 @@ bool lease_holds(struct lease *lease)
 {
     uint32_t word = lease->page->word;
     return word == lease->word && arbiter_is_away(lease, word) == lease->paced &&
-           (!lease->paced || pay(lease) < PACE_TERM_NS);
+           (!lease->paced || pay(lease) < PACE_SHORTEST_REST_NS);
 }
 
 int64_t lease_flight_ns(const struct lease *lease)

@@ -41,13 +41,13 @@ static volatile sig_atomic_t ticks;
 
 static double now_us(void)
 {
-    return sample_now_ns() / 1e3;
+    return sample_now_ns() / 1e3; // NOLINT(*-signal-handler,cert-sig30-c): only clock_gettime
 }
 
 static void on_tick(int signal)
 {
     (void)signal;
-    if (ticks < 2) // NOLINTNEXTLINE(*-signal-handler,cert-sig30-c): clock_gettime is safe here
+    if (ticks < 2)
         readings[ticks] = (struct reading){*kernels.finished, now_us()};
     ticks++;
 }
