@@ -2,6 +2,7 @@
 
 #include "cuda/node_testing.h"
 #include "lib/codec/json.h"
+#include "lib/slice/grant.h"
 #include "lib/slice/slice.h"
 
 #define SMI_ON_SLICE "GPUPOOL_SLICE=$PWD/slice LD_LIBRARY_PATH=slice/lib "
@@ -85,6 +86,33 @@ TEST(nvml_lists_the_claims_live_processes_and_no_neighbour)
     assert_int_equal(tenant_run(tenant_on_slice(), step_expect_only, ours.pid), 400);
 }
 
+static int64_t step_utilization(int64_t unused)
+{
+    nvmlUtilization_t rates;
+    OK(CALL(nvmlDeviceGetUtilizationRates)(first_device(), &rates));
+    return unused + rates.gpu;
+}
+
+TEST(compute_in_use_is_the_claims_while_it_is_gated_and_otherwise_the_cards)
+{
+    struct grant grant;
+    struct error err;
+    node_limit(1000, 0);
+    assert_int_equal(grant_open("slice", node_uuid(0), &grant, &err), 0);
+    grant.page->used_permille = 368;
+
+    grant_set_gate(&grant, SLICE_GATE_CLOSED);
+    assert_int_equal(tenant_run(tenant_on_slice(), step_utilization, 0), 37);
+    assert_contains(node_shell(0, SMI_ON_SLICE "build/bin/gpupool-smi --json"),
+                    "\"usedPercent\": 36.8, \"usedByWholeCard\": false");
+
+    grant_set_gate(&grant, SLICE_GATE_FREE);
+    assert_int_equal(tenant_run(tenant_on_slice(), step_utilization, 0), 0);
+    assert_contains(node_shell(0, SMI_ON_SLICE "build/bin/gpupool-smi --json"),
+                    "\"usedPercent\": 0.0, \"usedByWholeCard\": true");
+    grant_close(&grant);
+}
+
 struct shown {
     const char *mode, *name;
     int used_mib, request_mib, limit_mib, request_percent, limit_percent, pid, process_mib;
@@ -163,6 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         node_test(what_the_agent_charges_counts_until_it_is_withdrawn),
         node_test(nvml_lists_the_claims_live_processes_and_no_neighbour),
+        node_test(compute_in_use_is_the_claims_while_it_is_gated_and_otherwise_the_cards),
         node_test(smi_shows_a_slice),
         node_test(smi_shows_whole_cards),
         node_test(smi_needs_no_library_to_show_a_slice),
