@@ -31,15 +31,18 @@ offenders() { kubectl get gpunodes -o json | jq '[.items[].status.offenders[]?] 
 }
 
 @test "a program built on musl runs beside the limiter, and is told nothing" {
-    musl-gcc -o "$BATS_TEST_TMPDIR/hello" -Wl,--dynamic-linker=/tmp/ld-musl -x c - \
+    musl-gcc -o "$BATS_TEST_TMPDIR/hello" -Wl,--dynamic-linker=/musl/loader -x c - \
         <<<$'#include <stdio.h>\nint main(void) { return puts("well") < 0; }'
+    k create configmap musl --from-file "$BATS_TEST_TMPDIR/hello" \
+        --from-file loader=/lib/ld-musl-x86_64.so.1
     claim slice 'limits: {memory: 1Gi}'
-    claim_pod tenant slice
-    running tenant
+    apply "$(pod_yaml tenant 'labels: {gpupool.io/claim: slice}' "restartPolicy: Never,
+        volumes: [{name: musl, configMap: {name: musl, defaultMode: 0555}}],
+        containers: [$(container main '' \
+        'command: [/musl/hello], volumeMounts: [{name: musl, mountPath: /musl}]')]")"
 
-    k exec -i tenant -- sh -c 'cat >/tmp/ld-musl' </lib/ld-musl-x86_64.so.1
-    k exec -i tenant -- sh -c 'cat >/tmp/hello' <"$BATS_TEST_TMPDIR/hello"
-    is well k exec tenant -- sh -c 'chmod +x /tmp/ld-musl /tmp/hello && /tmp/hello 2>&1'
+    becomes Succeeded pod/tenant .status.phase
+    is well k logs tenant
 }
 
 @test "memory that the limiter did not see is charged, and refunded" {
