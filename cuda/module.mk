@@ -39,8 +39,14 @@ limiter_cuda := $(limiter_common) libcuda cards accounts holdings contexts linea
 limiter_cuda += allocations arrays caches context_limits graph_demand graphs pools spans vmm waits
 limiter_cuda += gate keeper lease marks tickets work
 limiter_nvml := $(limiter_common) libnvml
-sim_cuda := node card driver device context memory backing transfer lookup unsupported_cuda
-sim_nvml := node card nvml unsupported_nvml
+sim_cuda := node page card timeline driver object device context settings lookup unsupported_cuda \
+	engine stream event callback capture graph graph_nodes graph_exec graph_memory \
+	store space pointer memory pinned vmm ipc pool pool_calls array transfer copies \
+	module launch $(addprefix ptx/,tokens parse decode arithmetic run)
+sim_nvml := node page nvml unsupported_nvml
+
+# Or a square root would need libm.
+$(tenant)/sim/ptx/arithmetic.o: TENANT_CFLAGS += -fno-math-errno
 
 libraries_in = $(1)/libcuda.so.1 $(1)/libnvidia-ml.so.1
 limiter_libraries := $(call libraries_in,$(BUILD)/lib/limiter)
@@ -70,6 +76,7 @@ $(SAMPLES): $(BUILD)/samples/gpu-%: $(tenant)/samples/%.o $(tenant)/samples/samp
 # gpupool-sim runs on the node, and is built as the daemons are.
 uses_cuda/sim/install := lib/codec lib/base
 $(eval $(call module,cuda/sim/install))
+$(foreach kind,obj asan,$(eval $(BUILD)/$(kind)/cuda/sim/install.a: $(BUILD)/$(kind)/cuda/sim/page.o))
 $(BUILD)/bin/gpupool-sim: $(BUILD)/obj/cuda/sim/install/main.o \
 		$(call archives_of,obj,cuda/sim/install)
 	$(call say,LINK) $(CC) $(HARDEN_LINK) $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -93,4 +100,4 @@ UNIT_TESTS += $(filter-out $(NVIDIA_TESTS),$(process_tests))
 unit-cuda: $(filter-out $(NVIDIA_TESTS),$(process_tests))
 	@scripts/run-tests $^
 
--include $(wildcard $(tenant)/*/*.d $(foreach dir,cuda cuda/* cuda/*/*,$(BUILD)/*/$(dir)/*.d))
+-include $(wildcard $(tenant)/*/*.d $(tenant)/*/*/*.d $(foreach dir,cuda cuda/* cuda/*/*,$(BUILD)/*/$(dir)/*.d))

@@ -1,11 +1,7 @@
 /* Contexts, and each thread's stack of them. */
 
-#include <errno.h>
-#include <stdlib.h>
-#include <time.h>
-
-#include "cuda/sim/driver.h"
-#include "cuda/sim/memory.h"
+#include "cuda/sim/capture.h"
+#include "cuda/sim/pool.h"
 
 #define CONTEXT_BYTES (300 * SIM_MIB)
 #define STACK_SIZE 64
@@ -25,26 +21,53 @@ static CUresult check_alive(const struct context *context)
     return context->alive ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
-CUresult context_current(struct context **ret)
+CUresult context_fault(struct context *context)
 {
-    *ret = top();
-    return check_alive(*ret);
+    const struct sim_faults *faults = &context->device->seat.file.page->faults;
+    if (context->fault == CUDA_SUCCESS && faults->lost)
+        context->fault = CUDA_ERROR_LAUNCH_FAILED;
+    if (context->fault == CUDA_SUCCESS && faults->ecc_errors > context->ecc_errors_at_start)
+        context->fault = CUDA_ERROR_ECC_UNCORRECTABLE;
+    return context->fault;
+}
+
+CUresult context_find(CUcontext handle, struct context **ret)
+{
+    *ret = handle ? (struct context *)handle : top();
+    TRY(check_alive(*ret));
+    return context_fault(*ret);
 }
 
 static CUresult start(struct context *context)
 {
-    context->alive = sim_seat_take(&context->device->seat, CONTEXT_BYTES);
-    return context->alive ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    static uint64_t contexts_seen;
+    struct sim_seat *seat = &context->device->seat;
+    REQUIRE(!seat->file.page->faults.lost, CUDA_ERROR_DEVICE_UNAVAILABLE);
+    REQUIRE(sim_seat_take(seat, CONTEXT_BYTES), CUDA_ERROR_OUT_OF_MEMORY);
+    context->channel = sim_seat_open_channel(seat);
+    if (context->channel == 0) {
+        sim_seat_give_back(seat, CONTEXT_BYTES);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    context->alive = true;
+    context->id = ++contexts_seen;
+    context->fault = CUDA_SUCCESS;
+    context->ecc_errors_at_start = seat->file.page->faults.ecc_errors;
+    context->peers = 0;
+    context->limits = DEFAULT_LIMITS;
+    return CUDA_SUCCESS;
 }
 
 static void end(struct context *context)
 {
+    engine_drain(context);
     if (!context->alive)
         return;
-    memory_free_all(context);
-    sim_seat_give_back(&context->device->seat, CONTEXT_BYTES);
     context->alive = false;
-    context->busy_until_ns = 0;
+    engine_stop(context);
+    object_destroy_all(context);
+    sim_seat_close_channel(&context->device->seat, context->channel);
+    sim_seat_give_back(&context->device->seat, CONTEXT_BYTES + context->limits.extra_bytes);
 }
 
 static CUresult create(CUcontext *ret, unsigned flags, CUdevice ordinal)
@@ -190,36 +213,25 @@ CUresult cuCtxGetDevice(CUdevice *device)
     return cuCtxGetDevice_v2(device, NULL);
 }
 
-static CUresult get_end_of_work(const struct context *context, struct timespec *ret)
+static CUresult synchronize(CUcontext handle)
 {
-    const int64_t second_ns = 1000000000;
-    CUresult result = check_alive(context);
-    if (result == CUDA_SUCCESS)
-        *ret = (struct timespec){context->busy_until_ns / second_ns,
-                                 context->busy_until_ns % second_ns};
-    return result;
+    struct context *context;
+    TRY(context_find(handle, &context));
+    TRY(capture_forbid_in(context));
+    engine_drain(context);
+    pool_release_spare();
+    return context_fault(context);
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext ctx)
 {
-    struct timespec end_of_work;
-    CUresult result = LOCKED(get_end_of_work(ctx ? (struct context *)ctx : top(), &end_of_work));
-    while (result == CUDA_SUCCESS &&
-           clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end_of_work, NULL) == EINTR)
-        continue;
-    return result;
+    return LOCKED(synchronize(ctx));
 }
 
 CUresult cuCtxSynchronize(void)
 {
     return cuCtxSynchronize_v2(NULL);
 }
-
-CUresult cuStreamSynchronize(CUstream hStream)
-{
-    return stream_exists(hStream) ? cuCtxSynchronize() : CUDA_ERROR_INVALID_HANDLE;
-}
-SAME_AS(cuStreamSynchronize_ptsz, cuStreamSynchronize);
 
 static CUresult retain_primary(struct device *device, CUcontext *ret)
 {
@@ -265,14 +277,6 @@ static CUresult set_primary_flags(struct device *device, unsigned flags)
     device->primary.flags = flags;
     return CUDA_SUCCESS;
 }
-
-/* Calls `function` under the lock, with the device as its first argument. */
-#define ON_DEVICE(ordinal, function, ...)                                        \
-    ({                                                                           \
-        struct device *device;                                                   \
-        CUresult found = driver_device(ordinal, &device);                        \
-        found == CUDA_SUCCESS ? LOCKED(function(device, ##__VA_ARGS__)) : found; \
-    })
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {

@@ -2,11 +2,11 @@
 
 #include "cuda/sim/driver.h"
 
-#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum {
     FRESH,
     STARTED,
@@ -16,18 +16,41 @@ static struct sim_node node;
 static struct device devices[SIM_MAX_CARDS];
 static int device_count;
 
-CUresult driver_enter(void)
+__thread struct thread this_thread;
+
+CUresult driver_enter(bool per_thread)
 {
+    static uint64_t threads_seen;
     if (stage != STARTED)
         return CUDA_ERROR_NOT_INITIALIZED;
-    pthread_mutex_lock(&lock);
+    if (this_thread.calls_back)
+        return CUDA_ERROR_NOT_PERMITTED;
+    pthread_mutex_lock(&driver_lock);
+    this_thread.per_thread = per_thread;
+    if (this_thread.id == 0)
+        this_thread.id = ++threads_seen;
     return CUDA_SUCCESS;
 }
 
 CUresult driver_leave(CUresult result)
 {
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&driver_lock);
     return result;
+}
+
+CUresult driver_start_thread(void *(*body)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, body, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    pthread_detach(thread);
+    return CUDA_SUCCESS;
 }
 
 CUresult driver_device(CUdevice ordinal, struct device **ret)
@@ -38,6 +61,14 @@ CUresult driver_device(CUdevice ordinal, struct device **ret)
         return CUDA_ERROR_INVALID_DEVICE;
     *ret = &devices[ordinal];
     return CUDA_SUCCESS;
+}
+
+CUresult driver_device_with_minor(int minor, struct device **ret)
+{
+    for (int i = 0; i < device_count; i++)
+        if (devices[i].seat.card->minor == minor)
+            return driver_device(i, ret);
+    return CUDA_ERROR_INVALID_DEVICE;
 }
 
 /* An entry of CUDA_VISIBLE_DEVICES is an index, or as much of a UUID as tells it from the rest. */
@@ -116,7 +147,7 @@ CUresult cuInit(unsigned Flags)
     if (stage == FORKED)
         return CUDA_ERROR_NOT_INITIALIZED;
 
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&driver_lock);
     if (outcome == CUDA_ERROR_NOT_INITIALIZED)
         outcome = start();
     return driver_leave(outcome);

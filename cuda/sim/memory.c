@@ -1,154 +1,119 @@
 #include "cuda/sim/memory.h"
 
-#include <search.h>
-#include <stdlib.h>
+#include "cuda/sim/capture.h"
+#include "cuda/sim/graph_memory.h"
+#include "cuda/sim/pool.h"
 
-#include "cuda/sim/backing.h"
-
-#define BLOCK_BYTES BACKING_ALIGNMENT
-#define ALIGNMENT 512
-
-/* Whole blocks taken from the card: for one large allocation, or one block for several small. */
+/* Whole pages taken from the card: for one large allocation, or one page for several small. */
 struct region {
     struct context *context;
+    struct store *store;
     CUdeviceptr address;
-    size_t bytes;
     size_t handed_out_bytes;
     int users;
 };
 
-/* Every allocation of the process, by address. */
-static void *tree;
-
-static size_t round_up(size_t bytes, size_t unit)
+static void region_free(struct region *region)
 {
-    return (bytes + unit - 1) / unit * unit;
-}
-
-/* Ranges that overlap are equal. */
-static int compare(const void *left, const void *right)
-{
-    const struct allocation *a = left;
-    const struct allocation *b = right;
-    return (a->address >= b->address + b->bytes) - (b->address >= a->address + a->bytes);
-}
-
-struct allocation *memory_find(CUdeviceptr address)
-{
-    struct allocation **found = (struct allocation **)tfind(
-        &(struct allocation){.address = address, .bytes = 1}, &tree, compare);
-    return found ? *found : NULL;
+    if (region->context->open_block == region)
+        region->context->open_block = NULL;
+    if (region->address)
+        space_release(region->address, region->store->bytes);
+    store_free(region->store);
+    free(region);
 }
 
 static struct region *region_new(struct context *context, size_t bytes, bool managed)
 {
-    struct sim_seat *seat = &context->device->seat;
-    if (!sim_seat_take(seat, (int64_t)bytes))
-        return NULL;
-
     struct region *region = malloc(sizeof *region);
-    CUdeviceptr address = region ? backing_reserve(bytes, managed) : 0;
-    if (!address) {
-        free(region);
-        sim_seat_give_back(seat, (int64_t)bytes);
+    if (!region)
         return NULL;
-    }
-    *region = (struct region){.context = context, .address = address, .bytes = bytes};
-    return region;
-}
-
-static void region_leave(struct region *region)
-{
-    if (--region->users > 0)
-        return;
-    if (region->context->open_block == region)
-        region->context->open_block = NULL;
-    backing_release(region->address, region->bytes);
-    sim_seat_give_back(&region->context->device->seat, (int64_t)region->bytes);
-    free(region);
+    *region =
+        (struct region){.context = context, .store = store_new(bytes, context->device, false)};
+    if (region->store)
+        region->address = space_reserve(region->store->bytes, PAGE_BYTES, 0);
+    if (region->address &&
+        (!managed || store_expose(region->store, region->store->bytes, region->address)))
+        return region;
+    region_free(region);
+    return NULL;
 }
 
 static struct region *region_for(struct context *context, size_t bytes, bool managed)
 {
-    if (managed || bytes > BLOCK_BYTES / 2)
-        return region_new(context, round_up(bytes, BLOCK_BYTES), managed);
+    if (managed || bytes > PAGE_BYTES / 2)
+        return region_new(context, bytes, managed);
 
     struct region *block = context->open_block;
-    if (!block || block->handed_out_bytes + bytes > block->bytes)
-        block = region_new(context, BLOCK_BYTES, false);
+    if (!block || block->handed_out_bytes + bytes > PAGE_BYTES)
+        block = region_new(context, PAGE_BYTES, false);
     if (block)
         context->open_block = block;
     return block;
 }
 
-static void release(struct allocation *allocation)
+static void release(void *object)
 {
-    tdelete(allocation, &tree, compare);
-    *allocation->link = allocation->next;
-    if (allocation->next)
-        allocation->next->link = allocation->link;
-    region_leave(allocation->region);
-    free(allocation);
+    struct allocation *allocation = object;
+    space_unmap(&allocation->mapping);
+    if (allocation->region && --allocation->region->users == 0)
+        region_free(allocation->region);
 }
 
-static CUresult allocate(CUdeviceptr *ret, size_t bytes, bool managed)
+static const struct object_type allocation_type = {release};
+
+CUresult memory_allocate(struct context *context, size_t bytes, enum memory_kind kind,
+                         struct allocation **ret)
 {
-    struct context *context;
-    CUresult result = context_current(&context);
-    if (result != CUDA_SUCCESS)
-        return result;
-    if (!ret || bytes == 0)
-        return CUDA_ERROR_INVALID_VALUE;
-    if (bytes > (size_t)context->device->seat.card->memory_bytes)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-
-    struct allocation *allocation = malloc(sizeof *allocation);
-    struct region *region = allocation ? region_for(context, bytes, managed) : NULL;
-    if (!region) {
-        free(allocation);
+    struct allocation *allocation = object_new(&allocation_type, sizeof *allocation, context);
+    REQUIRE(allocation, CUDA_ERROR_OUT_OF_MEMORY);
+    struct region *region = region_for(context, bytes, kind == MEMORY_MANAGED);
+    if (region) {
+        uint64_t devices = kind == MEMORY_MANAGED ? EVERY_DEVICE : device_bit(context->device);
+        allocation->region = region;
+        allocation->mapping = (struct mapping){
+            .kind = kind,
+            .address = region->address + region->handed_out_bytes,
+            .bytes = bytes,
+            .store = region->store,
+            .offset = region->handed_out_bytes,
+            .device = context->device,
+            .context = context,
+            .readers = devices,
+            .writers = devices,
+        };
+        region->handed_out_bytes += round_up(bytes, MEMORY_ALIGNMENT);
+        region->users++;
+    }
+    if (!region || !space_map(&allocation->mapping)) {
+        object_destroy(allocation);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *allocation = (struct allocation){
-        .address = region->address + region->handed_out_bytes,
-        .bytes = bytes,
-        .blank = !managed,
-        .region = region,
-        .next = context->allocations,
-        .link = &context->allocations,
-    };
-    region->handed_out_bytes += round_up(bytes, ALIGNMENT);
-    region->users++;
-    if (allocation->next)
-        allocation->next->link = &allocation->next;
-    context->allocations = allocation;
-
-    if (!tsearch(allocation, &tree, compare)) {
-        release(allocation);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    *ret = allocation->address;
+    *ret = allocation;
     return CUDA_SUCCESS;
 }
 
-void memory_free_all(struct context *context)
+static CUresult allocate(struct context *context, size_t bytes, enum memory_kind kind,
+                         CUdeviceptr *ret)
 {
-    for (struct allocation *allocation = context->allocations, *next; allocation;
-         allocation = next) {
-        next = allocation->next;
-        release(allocation);
-    }
+    struct allocation *allocation;
+    REQUIRE(ret && bytes > 0, CUDA_ERROR_INVALID_VALUE);
+    TRY(capture_forbid_unsafe_call());
+    TRY(memory_allocate(context, bytes, kind, &allocation));
+    *ret = allocation->mapping.address;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 {
-    return LOCKED(allocate(dptr, bytesize, false));
+    return IN_CONTEXT(allocate(context, bytesize, MEMORY_LINEAR, dptr));
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags)
 {
     if (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST)
         return CUDA_ERROR_INVALID_VALUE;
-    return LOCKED(allocate(dptr, bytesize, true));
+    return IN_CONTEXT(allocate(context, bytesize, MEMORY_MANAGED, dptr));
 }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height,
@@ -158,7 +123,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInByt
         (ElementSizeBytes != 4 && ElementSizeBytes != 8 && ElementSizeBytes != 16))
         return CUDA_ERROR_INVALID_VALUE;
 
-    size_t pitch = round_up(WidthInBytes, ALIGNMENT);
+    size_t pitch = round_up(WidthInBytes, MEMORY_ALIGNMENT);
     size_t bytes;
     if (__builtin_mul_overflow(pitch, Height, &bytes))
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -168,44 +133,68 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInByt
     return result;
 }
 
-static CUresult free_at(CUdeviceptr address)
+static struct mapping *find_freeable(CUdeviceptr address)
 {
-    struct allocation *allocation = memory_find(address);
-    if (!allocation || allocation->address != address)
-        return address == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-    release(allocation);
+    struct mapping *linear = space_find_start(address, MEMORY_LINEAR);
+    return linear ? linear : space_find_start(address, MEMORY_MANAGED);
+}
+
+/* Memory of a pool or a graph is free once `after` has finished. Any other waits for all work. */
+static CUresult free_after(CUdeviceptr address, struct op *after)
+{
+    struct mapping *mapping = space_find(address);
+    if (mapping && mapping->kind == MEMORY_POOL)
+        return pool_free(mapping, address, after);
+    if (space_find_start(address, MEMORY_GRAPH))
+        return graph_memory_free(mapping, after);
+
+    REQUIRE(mapping && find_freeable(address), CUDA_ERROR_INVALID_VALUE);
+    engine_drain(mapping->context);
+    mapping = find_freeable(address);
+    REQUIRE(mapping, CUDA_ERROR_INVALID_VALUE);
+    object_destroy(OWNER_OF(mapping, struct allocation));
+    return CUDA_SUCCESS;
+}
+
+static CUresult free_now(CUdeviceptr address)
+{
+    if (address == 0)
+        return CUDA_SUCCESS;
+    TRY(capture_forbid_unsafe_call());
+    TRY(free_after(address, NULL));
+    pool_release_spare();
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr dptr)
 {
-    return LOCKED(free_at(dptr));
+    return LOCKED(free_now(dptr));
 }
 
-CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
+static CUresult free_in_order(struct stream *stream, CUdeviceptr address)
 {
-    return stream_exists(hStream) ? cuMemFree_v2(dptr) : CUDA_ERROR_INVALID_HANDLE;
+    if (address == 0)
+        return CUDA_SUCCESS;
+    if (stream->capture) {
+        struct work *work;
+        TRY(graph_memory_free_work(address, &work));
+        return stream_submit(stream, work);
+    }
+    TRY(stream_queue(stream, NULL, NULL));
+    return free_after(address, stream->last);
 }
-SAME_AS(cuMemFreeAsync_ptsz, cuMemFreeAsync);
 
-static CUresult get_info(size_t *free_bytes, size_t *total_bytes)
+TWINS(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream handle),
+      ON_STREAM(handle, free_in_order(stream, address)));
+
+static CUresult get_info(struct sim_seat *seat, size_t *free_bytes, size_t *total_bytes)
 {
-    struct context *context;
-    CUresult result = context_current(&context);
-    if (result != CUDA_SUCCESS)
-        return result;
-
-    const struct sim_seat *seat = &context->device->seat;
-    struct sim_census census;
-    sim_card_census(seat->card, seat->fd, &census);
-    if (free_bytes)
-        *free_bytes = (size_t)census.free_bytes / BLOCK_BYTES * BLOCK_BYTES;
-    if (total_bytes)
-        *total_bytes = (size_t)(seat->card->memory_bytes - seat->card->reserved_bytes);
+    STORE(free_bytes, (size_t)sim_seat_free_bytes(seat) / PAGE_BYTES * PAGE_BYTES);
+    STORE(total_bytes, (size_t)(seat->card->memory_bytes - seat->card->reserved_bytes));
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
 {
-    return LOCKED(get_info(free, total));
+    return IN_CONTEXT(get_info(&context->device->seat, free, total));
 }

@@ -1,17 +1,16 @@
-/* Linear memory. Call these under the driver's lock. */
+/* Memory that belongs to a context, and goes with it. */
 #pragma once
 
-#include "cuda/sim/driver.h"
+#include "cuda/sim/space.h"
+
+#define MEMORY_ALIGNMENT 512
 
 struct allocation {
-    CUdeviceptr address;
-    size_t bytes;
-    bool blank; /* known to be all zero, so that clearing it again costs the host nothing */
+    struct object object;
+    struct mapping mapping;
     struct region *region;
-    struct allocation *next, **link; /* in its context's list */
 };
 
-/* The allocation that holds this address, or NULL. */
-struct allocation *memory_find(CUdeviceptr address);
-
-void memory_free_all(struct context *context);
+/* Takes it from the context's card. Free it with object_destroy. */
+CUresult memory_allocate(struct context *context, size_t bytes, enum memory_kind kind,
+                         struct allocation **ret);

@@ -55,9 +55,7 @@ bool sim_node_load(struct sim_node *ret)
     return true;
 }
 
-int sim_node_open_card(const struct sim_card *card, int access)
+const char *sim_node_root(void)
 {
-    char path[sizeof root + sizeof SIM_CARD_FILE + 16];
-    snprintf(path, sizeof path, "%s" SIM_CARD_FILE, root, card->minor);
-    return open(path, access | O_CLOEXEC);
+    return root;
 }

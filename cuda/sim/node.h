@@ -14,7 +14,7 @@
 
 #define SIM_STATE_DIR "/run/nvidia-sim"
 #define SIM_NODE_FILE SIM_STATE_DIR "/node.v1"
-#define SIM_CARD_FILE SIM_STATE_DIR "/card%d.v1"    /* by minor number; see card.h */
+#define SIM_CARD_FILE SIM_STATE_DIR "/card%d.v2"    /* by minor number; see page.h */
 #define SIM_NODE_MAGIC UINT64_C(0x3145444f4e4d4953) /* "SIMNODE1" */
 
 #define SIM_MAX_CARDS 64
@@ -37,6 +37,11 @@ struct sim_card {
     int64_t reserved[18];
 };
 
+static inline bool cards_are_linked(const struct sim_card *card, const struct sim_card *peer)
+{
+    return card->nvlink_peers >> peer->minor & 1;
+}
+
 struct sim_node {
     uint64_t magic;
     int64_t card_count;
@@ -50,5 +55,5 @@ struct sim_node {
  */
 bool sim_node_load(struct sim_node *ret);
 
-/* Opens a card's file under the root that was last found. Returns -1 on failure. */
-int sim_node_open_card(const struct sim_card *card, int access);
+/* The root that was last found. */
+const char *sim_node_root(void);

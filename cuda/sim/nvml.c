@@ -17,23 +17,17 @@ const int sim_not_supported = NVML_ERROR_NOT_SUPPORTED;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int users;
 static struct sim_node node;
-static struct card_file {
-    bool open;
-    int fd;
-} card_files[SIM_MAX_CARDS]; /* by minor number */
+static struct sim_card_file card_files[SIM_MAX_CARDS]; /* by minor number */
 
-/* Closes only a file that is gone: see card.h. */
+/* Closes only a file that is gone: see page.h. */
 static bool open_card(const struct sim_card *card)
 {
-    struct card_file *file = &card_files[card->minor];
+    struct sim_card_file *file = &card_files[card->minor];
     struct stat status;
-    if (file->open && fstat(file->fd, &status) == 0 && status.st_nlink > 0)
+    if (file->page && fstat(file->fd, &status) == 0 && status.st_nlink > 0)
         return true;
-    if (file->open)
-        close(file->fd);
-    file->fd = sim_node_open_card(card, O_RDONLY);
-    file->open = file->fd >= 0;
-    return file->open;
+    sim_card_close(file);
+    return sim_card_open(sim_node_root(), card->minor, O_RDONLY, file);
 }
 
 static bool load(void)
@@ -231,8 +225,8 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2,
 
 static nvmlMemory_v2_t memory_info(const struct sim_card *card)
 {
-    struct sim_census census;
-    sim_card_census(card, card_files[card->minor].fd, &census);
+    struct sim_record census;
+    sim_card_census(&card_files[card->minor], &census);
     return (nvmlMemory_v2_t){
         .version = nvmlMemory_v2,
         .total = (uint64_t)card->memory_bytes,
@@ -266,10 +260,14 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
     if (result != NVML_SUCCESS)
         return result;
 
-    struct sim_census census;
-    sim_card_census(card, card_files[card->minor].fd, &census);
+    struct sim_record census;
+    sim_card_census(&card_files[card->minor], &census);
+    int listed = 0;
+    for (int i = 0; i < census.count; i++)
+        if (census.processes[i].contexts > 0)
+            census.processes[listed++] = census.processes[i];
     unsigned room = *infoCount;
-    *infoCount = (unsigned)census.count;
+    *infoCount = (unsigned)listed;
     if (room < *infoCount)
         return NVML_ERROR_INSUFFICIENT_SIZE;
 

@@ -1,145 +1,210 @@
-/* Copies and fills. The bytes move at once; the time that a card would take is queued. */
+/* Copies and fills as work. The bytes move when the stream reaches them. */
 
-#include <time.h>
-
-#include "cuda/sim/backing.h"
-#include "cuda/sim/memory.h"
+#include "cuda/sim/array.h"
+#include "cuda/sim/space.h"
+#include "cuda/sim/works.h"
 
 #define BYTES_PER_NS 128
 #define START_NS 2000
 
-/* Finds the one allocation that holds the whole range. */
-static CUresult find_range(CUdeviceptr address, size_t bytes, struct allocation **ret)
+struct end {
+    CUdeviceptr address;
+    size_t pitch;
+    size_t layer_pitch;
+    bool on_host;
+    bool pageable; /* the driver does not know it */
+};
+
+struct transfer {
+    struct work work;
+    struct end to, from;
+    uint32_t pattern; /* for a fill, which has no `from` */
+    size_t row_bytes, rows, layers;
+};
+
+/* As much of a range as lies in one place. */
+struct span {
+    const struct store *store; /* NULL for the host's own memory */
+    size_t offset;
+    char *host;
+    size_t bytes;
+};
+
+static bool find_span(const struct end *end, CUdeviceptr address, size_t bytes, bool write,
+                      struct span *ret)
 {
-    struct context *context;
-    CUresult result = context_current(&context);
-    if (result != CUDA_SUCCESS)
-        return result;
-    *ret = memory_find(address);
-    return *ret && bytes <= (*ret)->address + (*ret)->bytes - address ? CUDA_SUCCESS
-                                                                      : CUDA_ERROR_INVALID_VALUE;
+    *ret = (struct span){.host = (char *)address, .bytes = bytes};
+    if (end->pageable)
+        return true;
+    const struct mapping *mapping = space_find(address);
+    if (!mapping || !(write ? mapping->writers : mapping->readers))
+        return false;
+    size_t room = mapping->address + mapping->bytes - address;
+    ret->store = mapping->store;
+    ret->offset = mapping->offset + (address - mapping->address);
+    ret->bytes = bytes < room ? bytes : room;
+    return true;
 }
 
-static CUresult queue_time(bool moved, size_t bytes)
+static bool copy_span(const struct span *to, const struct span *from)
 {
-    struct context *context;
-    if (!moved || context_current(&context) != CUDA_SUCCESS)
-        return CUDA_ERROR_INVALID_VALUE;
+    if (to->store && from->store)
+        return store_copy(to->store, to->offset, from->store, from->offset, from->bytes);
+    if (to->store)
+        return store_write(to->store, to->offset, from->host, from->bytes);
+    if (from->store)
+        return store_read(from->store, from->offset, to->host, from->bytes);
+    memmove(to->host, from->host, from->bytes);
+    return true;
+}
 
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t now_ns = now.tv_sec * 1000000000 + now.tv_nsec;
-    if (context->busy_until_ns < now_ns)
-        context->busy_until_ns = now_ns;
-    context->busy_until_ns += START_NS + (int64_t)(bytes / BYTES_PER_NS);
+static bool fill_span(const struct span *to, uint32_t pattern)
+{
+    if (to->store)
+        return store_fill(to->store, to->offset, pattern, to->bytes);
+    for (size_t i = 0; i < to->bytes; i++)
+        to->host[i] = (char)(pattern >> 8 * (i % sizeof pattern));
+    return true;
+}
+
+static bool move_row(const struct transfer *transfer, CUdeviceptr to, CUdeviceptr from)
+{
+    const bool fills = transfer->work.kind->type == CU_GRAPH_NODE_TYPE_MEMSET;
+    for (size_t done = 0; done < transfer->row_bytes;) {
+        struct span target;
+        if (!find_span(&transfer->to, to + done, transfer->row_bytes - done, true, &target))
+            return false;
+        struct span source = target;
+        if (fills ? !fill_span(&target, transfer->pattern)
+                  : !find_span(&transfer->from, from + done, target.bytes, false, &source) ||
+                        !copy_span(&target, &source))
+            return false;
+        done += source.bytes;
+    }
+    return true;
+}
+
+static CUdeviceptr row_at(const struct end *end, size_t layer, size_t row)
+{
+    return end->address + layer * end->layer_pitch + row * end->pitch;
+}
+
+static CUresult run(struct op *op, int64_t start_ns)
+{
+    (void)start_ns;
+    const struct transfer *transfer = (const struct transfer *)op->work;
+    for (size_t layer = 0; layer < transfer->layers; layer++)
+        for (size_t row = 0; row < transfer->rows; row++)
+            REQUIRE(move_row(transfer, row_at(&transfer->to, layer, row),
+                             row_at(&transfer->from, layer, row)),
+                    CUDA_ERROR_ILLEGAL_ADDRESS);
+    op->left_ns = START_NS +
+                  (int64_t)(transfer->row_bytes * transfer->rows * transfer->layers / BYTES_PER_NS);
+    op->last_piece = true;
     return CUDA_SUCCESS;
 }
 
-static CUresult copy_in(CUdeviceptr to, const void *from, size_t bytes)
+static const struct work_kind copy_kind = {CU_GRAPH_NODE_TYPE_MEMCPY, .run = run};
+static const struct work_kind fill_kind = {CU_GRAPH_NODE_TYPE_MEMSET, .run = run};
+
+/* One end as CUDA_MEMCPY3D gives it. */
+struct place {
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    CUarray array;
+    size_t x_bytes, y, z, pitch, rows;
+};
+#define PLACE(p, side)                                                                   \
+    ((struct place){p->side##MemoryType, p->side##Host, p->side##Device, p->side##Array, \
+                    p->side##XInBytes, p->side##Y, p->side##Z, p->side##Pitch, p->side##Height})
+
+static CUresult place_in_array(const struct transfer *transfer, struct place *place)
 {
-    struct allocation *target;
-    CUresult result = find_range(to, bytes, &target);
-    if (result != CUDA_SUCCESS)
-        return result;
-    target->blank = false;
-    return queue_time(backing_write(to, from, bytes), bytes);
+    struct layout layout;
+    TRY(array_layout(place->array, &layout));
+    REQUIRE(place->x_bytes + transfer->row_bytes <= layout.row_bytes &&
+                place->y + transfer->rows <= layout.rows &&
+                place->z + transfer->layers <= layout.layers,
+            CUDA_ERROR_INVALID_VALUE);
+    place->device = layout.address;
+    place->pitch = layout.pitch;
+    place->rows = layout.rows;
+    return CUDA_SUCCESS;
 }
 
-static CUresult copy_out(void *to, CUdeviceptr from, size_t bytes)
+static CUresult resolve(const struct transfer *transfer, struct place place, bool write,
+                        struct end *ret)
 {
-    struct allocation *source;
-    CUresult result = find_range(from, bytes, &source);
-    return result == CUDA_SUCCESS ? queue_time(backing_read(from, to, bytes), bytes) : result;
+    REQUIRE(place.type >= CU_MEMORYTYPE_HOST && place.type <= CU_MEMORYTYPE_UNIFIED,
+            CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(transfer->row_bytes <= MAX_BYTES && place.x_bytes <= MAX_BYTES &&
+                (transfer->rows | transfer->layers | place.y | place.z) <= INT32_MAX,
+            CUDA_ERROR_INVALID_VALUE);
+    if (place.type == CU_MEMORYTYPE_ARRAY)
+        TRY(place_in_array(transfer, &place));
+    REQUIRE(transfer->rows * transfer->layers == 1 || place.pitch >= transfer->row_bytes,
+            CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(transfer->layers == 1 || place.rows >= transfer->rows, CUDA_ERROR_INVALID_VALUE);
+
+    CUdeviceptr base = place.type == CU_MEMORYTYPE_HOST ? (uintptr_t)place.host : place.device;
+    struct end end = {base + place.x_bytes, place.pitch, place.pitch * place.rows, false, false};
+    end.address = row_at(&end, place.z, place.y);
+    size_t bytes =
+        row_at(&end, transfer->layers - 1, transfer->rows - 1) - end.address + transfer->row_bytes;
+
+    const struct mapping *mapping = space_find(end.address);
+    end.on_host = !mapping || !mapping->device;
+    end.pageable =
+        !mapping && (place.type == CU_MEMORYTYPE_HOST || place.type == CU_MEMORYTYPE_UNIFIED);
+    REQUIRE(base != 0 && (end.pageable || space_can_copy(end.address, bytes, write)),
+            CUDA_ERROR_INVALID_VALUE);
+    *ret = end;
+    return CUDA_SUCCESS;
 }
 
-static CUresult copy_within(CUdeviceptr to, CUdeviceptr from, size_t bytes)
+static CUresult make(const struct work_kind *kind, struct transfer model, struct work **ret)
 {
-    struct allocation *source;
-    struct allocation *target;
-    CUresult result = find_range(from, bytes, &source);
-    if (result == CUDA_SUCCESS)
-        result = find_range(to, bytes, &target);
-    if (result != CUDA_SUCCESS)
-        return result;
-    target->blank = false;
-    return queue_time(backing_copy(to, from, bytes), bytes);
+    struct transfer *transfer = work_new(kind, sizeof *transfer);
+    REQUIRE(transfer, CUDA_ERROR_OUT_OF_MEMORY);
+    model.work = transfer->work;
+    *transfer = model;
+    *ret = &transfer->work;
+    return CUDA_SUCCESS;
 }
 
-static CUresult fill(CUdeviceptr to, uint32_t pattern, size_t width, size_t count)
+CUresult copy_work(const CUDA_MEMCPY3D *params, struct work **ret)
 {
-    size_t bytes;
-    if (to % width != 0 || __builtin_mul_overflow(width, count, &bytes))
-        return CUDA_ERROR_INVALID_VALUE;
-    struct allocation *target;
-    CUresult result = find_range(to, bytes, &target);
-    if (result != CUDA_SUCCESS)
-        return result;
-
-    target->blank = target->blank && pattern == 0;
-    return queue_time(target->blank || backing_fill(to, pattern, bytes), bytes);
+    struct transfer copy = {
+        .row_bytes = params->WidthInBytes, .rows = params->Height, .layers = params->Depth};
+    REQUIRE(copy.row_bytes > 0 && copy.rows > 0 && copy.layers > 0, CUDA_ERROR_INVALID_VALUE);
+    TRY(resolve(&copy, PLACE(params, src), false, &copy.from));
+    TRY(resolve(&copy, PLACE(params, dst), true, &copy.to));
+    return make(&copy_kind, copy, ret);
 }
 
-#define QUEUE(stream, bytes, transfer)                  \
-    (!stream_exists(stream) ? CUDA_ERROR_INVALID_HANDLE \
-                            : LOCKED((bytes) == 0 ? CUDA_SUCCESS : (transfer)))
-
-static CUresult then_wait(CUresult result)
+CUresult fill_work(const CUDA_MEMSET_NODE_PARAMS *params, struct work **ret)
 {
-    return result == CUDA_SUCCESS ? cuCtxSynchronize() : result;
+    static const uint32_t spread[] = {[1] = 0x01010101, [2] = 0x00010001, [4] = 1};
+    const unsigned size = params->elementSize;
+    REQUIRE((size == 1 || size == 2 || size == 4) && params->dst % size == 0 && params->width > 0 &&
+                params->width <= MAX_BYTES && params->height > 0,
+            CUDA_ERROR_INVALID_VALUE);
+    struct transfer fill = {.pattern =
+                                (params->value & UINT32_MAX >> (32 - 8 * size)) * spread[size],
+                            .row_bytes = params->width * size,
+                            .rows = params->height,
+                            .layers = 1};
+    const struct place place = {CU_MEMORYTYPE_DEVICE, .device = params->dst,
+                                .pitch = params->pitch};
+    TRY(resolve(&fill, place, true, &fill.to));
+    return make(&fill_kind, fill, ret);
 }
 
-CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
-                              CUstream hStream)
+bool transfer_must_wait(const struct work *work, bool asynchronous)
 {
-    return QUEUE(hStream, ByteCount, copy_in(dstDevice, srcHost, ByteCount));
+    const struct transfer *transfer = (const struct transfer *)work;
+    if (asynchronous)
+        return transfer->to.pageable || transfer->from.pageable;
+    return transfer->to.on_host || transfer->from.on_host;
 }
-SAME_AS(cuMemcpyHtoDAsync_v2_ptsz, cuMemcpyHtoDAsync_v2);
-
-CUresult cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
-{
-    return then_wait(cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, NULL));
-}
-SAME_AS(cuMemcpyHtoD_v2_ptds, cuMemcpyHtoD_v2);
-
-CUresult cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
-                              CUstream hStream)
-{
-    return QUEUE(hStream, ByteCount, copy_out(dstHost, srcDevice, ByteCount));
-}
-SAME_AS(cuMemcpyDtoHAsync_v2_ptsz, cuMemcpyDtoHAsync_v2);
-
-CUresult cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
-{
-    return then_wait(cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, NULL));
-}
-SAME_AS(cuMemcpyDtoH_v2_ptds, cuMemcpyDtoH_v2);
-
-CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
-                              CUstream hStream)
-{
-    return QUEUE(hStream, ByteCount, copy_within(dstDevice, srcDevice, ByteCount));
-}
-SAME_AS(cuMemcpyDtoDAsync_v2_ptsz, cuMemcpyDtoDAsync_v2);
-
-/* This and the fills below do not make the host wait, despite their names. */
-CUresult cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
-{
-    return cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, NULL);
-}
-SAME_AS(cuMemcpyDtoD_v2_ptds, cuMemcpyDtoD_v2);
-
-#define DEFINE_FILLS(bits, type, spread)                                                       \
-    CUresult cuMemsetD##bits##Async(CUdeviceptr to, type value, size_t count, CUstream stream) \
-    {                                                                                          \
-        return QUEUE(stream, count, fill(to, (spread)*value, sizeof value, count));            \
-    }                                                                                          \
-    CUresult cuMemsetD##bits##_v2(CUdeviceptr to, type value, size_t count)                    \
-    {                                                                                          \
-        return cuMemsetD##bits##Async(to, value, count, NULL);                                 \
-    }                                                                                          \
-    SAME_AS(cuMemsetD##bits##Async_ptsz, cuMemsetD##bits##Async);                              \
-    SAME_AS(cuMemsetD##bits##_v2_ptds, cuMemsetD##bits##_v2)
-
-DEFINE_FILLS(8, unsigned char, 0x01010101U);
-DEFINE_FILLS(16, unsigned short, 0x00010001U);
-DEFINE_FILLS(32, unsigned, 1U);

@@ -7,6 +7,7 @@
 
 #include "cuda/sim/install/layout.h"
 #include "cuda/sim/install/spec.h"
+#include "cuda/sim/page.h"
 #include "lib/base/file.h"
 
 #define MAX_FILE_BYTES ((size_t)64 << 20)
@@ -125,15 +126,32 @@ static int remove_file(const char *path, struct error *err)
 }
 
 /* A card's record is never replaced: running processes have their memory in it. */
-static int ensure_card(const struct installation *where, int minor, bool present, struct error *err)
+static int ensure_record(const struct installation *where, const struct sim_card *card,
+                         struct error *err)
+{
+    auto_free char *path = xasprintf("%s" SIM_CARD_FILE, where->driver_root, card->minor);
+    auto_free struct sim_page *blank = xcheck(calloc(1, sizeof *blank));
+    if (access(path, F_OK) < 0 && file_replace(path, blank, sizeof *blank, 0666, err) < 0)
+        return -err->code;
+
+    struct sim_card_file file;
+    if (!sim_card_open(where->driver_root, card->minor, O_RDWR, &file))
+        return error_set(err, EIO, "%s cannot be opened, or has the wrong size", path);
+    file.page->usable_bytes = card->memory_bytes - card->reserved_bytes;
+    sim_card_close(&file);
+    return 0;
+}
+
+/* Withdraws the card if it is NULL. */
+static int ensure_card(const struct installation *where, int minor, const struct sim_card *card,
+                       struct error *err)
 {
     auto_free char *name = xasprintf("nvidia%d", minor);
-    if (!present) {
+    if (!card) {
         auto_free char *device = xasprintf("%s/dev/%s", where->driver_root, name);
         return remove_file(device, err);
     }
-    auto_free char *record = xasprintf("%s" SIM_CARD_FILE, where->driver_root, minor);
-    if (access(record, F_OK) < 0 && file_replace(record, "", 0, 0666, err) < 0)
+    if (ensure_record(where, card, err) < 0)
         return -err->code;
     return ensure_device(where, name, err);
 }
@@ -147,7 +165,8 @@ static int ensure_root(const struct installation *where, const struct sim_node *
     for (size_t i = 0; i < ARRAY_SIZE(devices) && result == 0; i++)
         result = ensure_device(where, devices[i], err);
     for (int minor = 0; minor < SIM_MAX_CARDS && result == 0; minor++)
-        result = ensure_card(where, minor, minor < node->card_count, err);
+        result =
+            ensure_card(where, minor, minor < node->card_count ? &node->cards[minor] : NULL, err);
 
     auto_free char *node_file = xasprintf("%s" SIM_NODE_FILE, where->driver_root);
     if (result == 0)
