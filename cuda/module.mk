@@ -64,6 +64,7 @@ $(filter %/libnvidia-ml.so.1,$(limiter_libraries) $(relocated_libraries)): \
 $(BUILD)/lib/sim/libcuda.so.1: $(sim_cuda:%=$(tenant)/sim/%.o)
 $(BUILD)/lib/sim/libnvidia-ml.so.1: $(sim_nvml:%=$(tenant)/sim/%.o)
 
+$(sim_libraries): private TENANT_LDFLAGS += -lpthread
 $(limiter_libraries) $(sim_libraries) $(relocated_libraries):
 	$(call say,LINK) $(TENANT_CC) -o $@ $^ $(TENANT_LDFLAGS) $(TENANT_SHARED)
 

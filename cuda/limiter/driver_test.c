@@ -37,7 +37,7 @@ TEST(whatever_is_wrong_stops_cuda_with_a_message)
         const char *damage, *message;
     } cases[] = {
         {"rm slice/limits/*", "cannot open its limits"},
-        {"truncate -s 100 slice/limits/*", "are damaged"},
+        {"truncate -s 100 slice/limits/limits.v1", "are damaged"},
         {"printf x | dd of=slice/limits/limits.v1 conv=notrunc", "are damaged"},
         {"for at in 330 8650; do printf x | dd of=slice/limits/limits.v1 bs=1 seek=$at "
          "conv=notrunc; done",
@@ -144,7 +144,7 @@ TENANT_TEST(every_entry_point_is_exported, tenant_on_slice())
     EXPECT(ARRAY_SIZE(names) > 1000, true);
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         tenant_symbol(names[i]);
-    EXPECT(CALL(cuGraphCreate)(NULL, 0), CUDA_ERROR_NOT_SUPPORTED);
+    EXPECT(CALL(cuCoredumpGetAttribute)(0, NULL, NULL), CUDA_ERROR_NOT_SUPPORTED);
 }
 
 int main(void)

@@ -75,6 +75,14 @@ static int adjust(struct holdings_table *table, uint64_t key, int64_t change)
     return -1;
 }
 
+/* Returns the change in cost. */
+static int64_t pack(struct holdings *holdings, int64_t change)
+{
+    int64_t before = whole_blocks(holdings->packed_bytes);
+    holdings->packed_bytes += change;
+    return whole_blocks(holdings->packed_bytes) - before;
+}
+
 /* `sign` is 1 to add the allocation and -1 to remove it. */
 static void account(struct holdings *holdings, uint64_t address, int64_t bytes, int sign)
 {
@@ -83,14 +91,10 @@ static void account(struct holdings *holdings, uint64_t address, int64_t bytes, 
         holdings->cost_bytes += sign * whole_blocks(bytes);
         return;
     }
-    if (address & HOLDINGS_NO_ADDRESS) {
-        holdings->cost_bytes -= whole_blocks(holdings->packed_bytes);
-        holdings->packed_bytes += sign * bytes;
-        holdings->cost_bytes += whole_blocks(holdings->packed_bytes);
-        return;
-    }
-    uint64_t block = address | (BLOCK_BYTES - 1);
-    int64_t cost = adjust(&holdings->blocks, block, sign * bytes) * BLOCK_BYTES;
+    int64_t cost =
+        address & HOLDINGS_NO_ADDRESS
+            ? pack(holdings, sign * bytes)
+            : adjust(&holdings->blocks, address | (BLOCK_BYTES - 1), sign * bytes) * BLOCK_BYTES;
     holdings->cost_bytes += cost;
     holdings->slack_bytes += cost - sign * bytes;
 }
