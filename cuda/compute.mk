@@ -1,13 +1,18 @@
 # gpupool-run, the programs that load a GPU, and what is made of them: the benchmarks and gpu-check.
 
-uses_cuda/tools/run := agent/share lib/slice lib/base
-$(BUILD)/bin/gpupool-run: $(patsubst %.c,$(BUILD)/obj/%.o,cuda/tools/run/main.c \
-		$(call sources_of,cuda/tools/run)) $(uses_cuda/tools/run:%=$(BUILD)/obj/%.a)
-	$(call say,LINK) $(CC) $(HARDEN_LINK) $(LDFLAGS) -o $@ $^ -pthread -ldl -lm
+# Built as the limiter is, so that it runs on any host that the limiter does.
+run_sources := cuda/tools/run/main.c \
+	$(patsubst %,lib/base/%.c,alloc clock error file flags log quantity random text timestamp vec) \
+	$(foreach module,cuda/tools/run agent/share lib/slice,$(call sources_of,$(module)))
+$(BUILD)/portable/%.o: %.c VERSION
+	$(call say,CC) $(TENANT_CC) $(TENANT_CFLAGS) -c -o $@ $<
+$(BUILD)/bin/gpupool-run: $(run_sources:%.c=$(BUILD)/portable/%.o)
+	$(call say,LINK) $(TENANT_CC) -pie -o $@ $^ $(TENANT_LDFLAGS) -pthread -ldl -lm
+-include $(wildcard $(run_sources:%.c=$(BUILD)/portable/%.d))
 
 link_cuda_program = $(call say,LINK) $(TENANT_CC) -pie -o $@ $^ $(TENANT_LDFLAGS) -ldl \
 	-Wl,--allow-shlib-undefined
-load_samples := $(patsubst %,$(BUILD)/samples/gpu-%,load ranks)
+load_samples := $(patsubst %,$(BUILD)/samples/gpu-%,load lookups ranks)
 $(load_samples): $(BUILD)/samples/gpu-%: $(tenant)/samples/%.o $(tenant)/samples/sample.o \
 		$(tenant)/samples/kernels.o $(BUILD)/lib/limiter/libcuda.so.1
 	$(link_cuda_program)
@@ -15,6 +20,27 @@ $(BUILD)/samples/gpu-busy: $(tenant)/samples/kernels.o
 SAMPLES += $(load_samples)
 
 all: $(BUILD)/bin/gpupool-run $(load_samples)
+
+# These run gpupool-run, as a user does, and the arbiter, as the agent does.
+compute_tests := $(call tests_named,*_test.c,cuda/tools/run cuda/check cuda/sharing)
+$(compute_tests:$(BUILD)/test/%=$(BUILD)/asan/%.o): | $(tables)
+$(compute_tests): $(BUILD)/test/%: $(BUILD)/asan/%.o $(BUILD)/asan/cuda/node_testing.o \
+		$(BUILD)/asan/agent/share.a $(BUILD)/asan/lib/slice.a \
+		$(call archives_of,asan,cuda/sim/install) | \
+		$(BUILD)/gpu-check/gpu-check $(relocated_libraries) $(sim_libraries)
+	$(call say,LINK) $(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
+UNIT_TESTS += $(compute_tests)
+
+# The folder is laid out as an installation is, so that gpupool-run finds the limiter.
+.PHONY: gpu-check
+gpu-check: $(BUILD)/gpu-check/gpu-check ## Build the folder that checks a real GPU: build/gpu-check
+	@echo 'Copy $(<D) to a machine with an NVIDIA GPU, and run its gpu-check there.'
+checked_programs := $(BUILD)/bin/gpupool-run $(SMI) $(MEMORY_CHECK) $(BUILD)/samples/gpu-probe \
+	$(load_samples)
+$(BUILD)/gpu-check/gpu-check: cuda/check/gpu-check cuda/check/pytorch.py $(checked_programs) \
+		$(limiter_libraries)
+	$(call say,PACK) install -D -t $(@D)/bin $(checked_programs) cuda/check/pytorch.py && \
+		install -D -t $(@D)/lib/gpupool/limiter $(limiter_libraries) && install $< $@
 
 $(tenant)/bench/%.o: bench/%.c cuda/compute.mk
 	$(call say,CC) $(TENANT_CC) $(TENANT_CFLAGS) -c -o $@ $<

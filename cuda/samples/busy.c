@@ -2,13 +2,15 @@
 
 #include <stdio.h>
 
-#include "cuda/samples/sample.h"
+#include "cuda/samples/kernels.h"
 
 /* Small, so that a claim of 640 MiB still has room for a second process. */
 #define HELD_BYTES (16 * MIB)
 
-/* The CPU sleeps while the card works through a batch. */
-#define FILLS_PER_BATCH 512
+/* Kernels of 5 ms, in few naps. The CPU sleeps while the card works through a batch. */
+#define NAPS 5
+#define LONG_NAP_US 1000
+#define KERNELS_PER_BATCH 20
 
 int main(int argc, char **argv)
 {
@@ -30,9 +32,10 @@ int main(int argc, char **argv)
     }
 
     sample_open(0);
+    struct kernels kernels = kernels_load();
     for (;;) {
-        for (int i = 0; i < FILLS_PER_BATCH; i++)
-            MUST(cuMemsetD8Async(memory, 0, HELD_BYTES, NULL));
+        for (int i = 0; i < KERNELS_PER_BATCH; i++)
+            kernels_work(&kernels, NAPS, LONG_NAP_US);
         MUST(cuCtxSynchronize());
     }
 }
