@@ -1,5 +1,7 @@
 /* The routes other than cuMemAlloc: what each costs, and when it is refunded. */
 
+#include <sys/mman.h>
+
 #include "cuda/node_testing.h"
 
 #define FULL CUDA_ERROR_OUT_OF_MEMORY
@@ -83,6 +85,33 @@ TENANT_TEST(physical_memory_stays_charged_while_anything_refers_to_it, with_free
     EXPECT(charged_mib(0), 20);
     OK(CALL(cuMemRelease)(retained));
     EXPECT(charged_mib(0), 0);
+}
+
+static CUipcMemHandle *exported;
+
+static int64_t step_export_mib(int64_t mib)
+{
+    CUdeviceptr address;
+    OK(CALL(cuMemAlloc_v2)(&address, (size_t)(mib * MIB)));
+    return CALL(cuIpcGetMemHandle)(exported, address);
+}
+
+static int64_t step_import(int64_t flags)
+{
+    return CALL(cuIpcOpenMemHandle_v2)(&(CUdeviceptr){0}, *exported, (unsigned)flags);
+}
+
+TEST(only_the_exporter_pays)
+{
+    exported =
+        mmap(NULL, sizeof *exported, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(exported, MAP_FAILED);
+    struct tenant exporter = with_free(400, 0), importer = with_free(400, 0);
+    assert_int_equal(tenant_run(exporter, step_export_mib, 80), 0);
+    assert_int_equal(tenant_run(importer, step_import, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS), 0);
+    assert_int_equal(tenant_run(importer, step_free_mib, 0), 20);
+    assert_int_equal(node_used_mib(0), 680);
+    munmap(exported, sizeof *exported);
 }
 
 static CUmemoryPool hoarding_pool(int device)
@@ -277,6 +306,7 @@ int main(void)
         node_test(every_route_stops_at_the_limit_and_gives_back),
         node_test(physical_memory_is_charged_where_it_is),
         node_test(physical_memory_stays_charged_while_anything_refers_to_it),
+        node_test(only_the_exporter_pays),
         node_test(a_pool_is_charged_what_it_has_reserved),
         node_test(a_step_of_a_pool_that_does_not_fit_is_taken_back),
         node_test(idle_memory_serves_its_pool_and_gives_way_to_others),
