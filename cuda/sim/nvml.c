@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cuda/nvml_abi.h"
-#include "cuda/sim/card.h"
-#include "cuda/sim/exports.h"
+#include "cuda/sim/nvml_device.h"
+
+#define HANG_POLL_US 10000
 
 const int sim_not_supported = NVML_ERROR_NOT_SUPPORTED;
 
@@ -78,15 +78,14 @@ const char *nvmlErrorString(nvmlReturn_t result)
     return "unknown error";
 }
 
-static nvmlReturn_t check(bool arguments_valid)
+nvmlReturn_t nvml_check(bool arguments_valid)
 {
     if (users == 0)
         return NVML_ERROR_UNINITIALIZED;
     return arguments_valid ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
 }
 
-/* A handle is the address of its card. Returns NULL for anything else. */
-static const struct sim_card *card_of(nvmlDevice_t device)
+const struct sim_card *nvml_card(nvmlDevice_t device)
 {
     for (int i = 0; i < node.card_count; i++)
         if ((void *)device == &node.cards[i])
@@ -94,18 +93,25 @@ static const struct sim_card *card_of(nvmlDevice_t device)
     return NULL;
 }
 
-/* Stores `value` through `output`, if that is given and `condition` holds. */
-#define ANSWER(condition, output, value)                       \
-    ({                                                         \
-        nvmlReturn_t checked = check((condition) && (output)); \
-        if (checked == NVML_SUCCESS)                           \
-            *(output) = (value);                               \
-        checked;                                               \
-    })
+const struct sim_card_file *nvml_file(const struct sim_card *card)
+{
+    return &card_files[card->minor];
+}
+
+nvmlReturn_t nvml_check_card(const struct sim_card *card, bool arguments_valid)
+{
+    nvmlReturn_t result = nvml_check(card && arguments_valid);
+    if (result != NVML_SUCCESS)
+        return result;
+    const struct sim_faults *faults = &nvml_file(card)->page->faults;
+    while (faults->nvml_hangs)
+        usleep(HANG_POLL_US);
+    return faults->lost ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
+}
 
 static nvmlReturn_t answer_text(const char *text, char *output, unsigned size)
 {
-    nvmlReturn_t result = check(text && output);
+    nvmlReturn_t result = nvml_check(text && output);
     if (result != NVML_SUCCESS)
         return result;
     return (unsigned)snprintf(output, size, "%s", text) < size ? NVML_SUCCESS
@@ -136,13 +142,14 @@ SAME_AS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 {
-    return ANSWER(index < node.card_count, device, (nvmlDevice_t)&node.cards[index]);
+    const struct sim_card *card = index < node.card_count ? &node.cards[index] : NULL;
+    return ANSWER_FOR(card, device, (nvmlDevice_t)card);
 }
 SAME_AS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 {
-    nvmlReturn_t result = check(uuid);
+    nvmlReturn_t result = nvml_check(uuid);
     if (result != NVML_SUCCESS)
         return result;
     for (unsigned i = 0; i < node.card_count; i++) {
@@ -156,34 +163,37 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
 {
-    const struct sim_card *card = card_of(device);
+    const struct sim_card *card = nvml_card(device);
     char text[UUID_TEXT_SIZE];
-    if (card)
-        uuid_format(card->uuid, text);
-    return answer_text(card ? text : NULL, uuid, length);
+    nvmlReturn_t result = nvml_check_card(card, true);
+    if (result != NVML_SUCCESS)
+        return result;
+    uuid_format(card->uuid, text);
+    return answer_text(text, uuid, length);
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length)
 {
-    const struct sim_card *card = card_of(device);
-    return answer_text(card ? card->model : NULL, name, length);
+    const struct sim_card *card = nvml_card(device);
+    nvmlReturn_t result = nvml_check_card(card, true);
+    return result == NVML_SUCCESS ? answer_text(card->model, name, length) : result;
 }
 
 nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned *index)
 {
-    const struct sim_card *card = card_of(device);
-    return ANSWER(card, index, (unsigned)(card - node.cards));
+    const struct sim_card *card = nvml_card(device);
+    return ANSWER_FOR(card, index, (unsigned)(card - node.cards));
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minorNumber)
 {
-    const struct sim_card *card = card_of(device);
-    return ANSWER(card, minorNumber, (unsigned)card->minor);
+    const struct sim_card *card = nvml_card(device);
+    return ANSWER_FOR(card, minorNumber, (unsigned)card->minor);
 }
 
-static nvmlPciInfo_t pci_info(const struct sim_card *card)
+nvmlPciInfo_t nvml_pci_info(int bus)
 {
-    nvmlPciInfo_t pci = {.bus = (uint8_t)card->pci_bus};
+    nvmlPciInfo_t pci = {.bus = (uint8_t)bus};
     snprintf(pci.busIdLegacy, sizeof pci.busIdLegacy, "0000:%02X:00.0", pci.bus);
     snprintf(pci.busId, sizeof pci.busId, "00000000:%02X:00.0", pci.bus);
     return pci;
@@ -191,36 +201,26 @@ static nvmlPciInfo_t pci_info(const struct sim_card *card)
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
 {
-    const struct sim_card *card = card_of(device);
-    return ANSWER(card, pci, pci_info(card));
+    const struct sim_card *card = nvml_card(device);
+    return ANSWER_FOR(card, pci, nvml_pci_info(card->pci_bus));
 }
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
 {
-    nvmlReturn_t result = ANSWER(card_of(device) && minor, major, SIM_COMPUTE_MAJOR);
+    nvmlReturn_t result = ANSWER_FOR(minor ? nvml_card(device) : NULL, major, SIM_COMPUTE_MAJOR);
     return result == NVML_SUCCESS ? ANSWER(true, minor, SIM_COMPUTE_MINOR) : result;
 }
 
 nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned *numCores)
 {
-    return ANSWER(card_of(device), numCores, SIM_CORES);
+    return ANSWER_FOR(nvml_card(device), numCores, SIM_CORES);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *currentMode, unsigned *pendingMode)
 {
     nvmlReturn_t result =
-        ANSWER(card_of(device) && pendingMode, currentMode, NVML_DEVICE_MIG_DISABLE);
+        ANSWER_FOR(pendingMode ? nvml_card(device) : NULL, currentMode, NVML_DEVICE_MIG_DISABLE);
     return result == NVML_SUCCESS ? ANSWER(true, pendingMode, *currentMode) : result;
-}
-
-nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2,
-                                    nvmlGpuP2PCapsIndex_t p2pIndex, nvmlGpuP2PStatus_t *p2pStatus)
-{
-    const struct sim_card *card = card_of(device1);
-    const struct sim_card *peer = card_of(device2);
-    bool linked = card && peer && (card->nvlink_peers >> peer->minor & 1);
-    return ANSWER(card && peer && p2pIndex < NVML_P2P_CAPS_INDEX_UNKNOWN, p2pStatus,
-                  linked ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED);
 }
 
 static nvmlMemory_v2_t memory_info(const struct sim_card *card)
@@ -240,8 +240,8 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 {
     if (memory && memory->version != nvmlMemory_v2)
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-    const struct sim_card *card = card_of(device);
-    return ANSWER(card, memory, memory_info(card));
+    const struct sim_card *card = nvml_card(device);
+    return ANSWER_FOR(card, memory, memory_info(card));
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
@@ -251,33 +251,3 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
     nvmlMemory_t answer = {.total = info.total, .free = info.free, .used = info.total - info.free};
     return result == NVML_SUCCESS ? ANSWER(true, memory, answer) : result;
 }
-
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
-                                                     nvmlProcessInfo_t *infos)
-{
-    const struct sim_card *card = card_of(device);
-    nvmlReturn_t result = check(card && infoCount && (infos || *infoCount == 0));
-    if (result != NVML_SUCCESS)
-        return result;
-
-    struct sim_record census;
-    sim_card_census(&card_files[card->minor], &census);
-    int listed = 0;
-    for (int i = 0; i < census.count; i++)
-        if (census.processes[i].contexts > 0)
-            census.processes[listed++] = census.processes[i];
-    unsigned room = *infoCount;
-    *infoCount = (unsigned)listed;
-    if (room < *infoCount)
-        return NVML_ERROR_INSUFFICIENT_SIZE;
-
-    for (unsigned i = 0; i < *infoCount; i++)
-        infos[i] = (nvmlProcessInfo_t){
-            .pid = (unsigned)census.processes[i].pid,
-            .usedGpuMemory = (uint64_t)census.processes[i].bytes,
-            .gpuInstanceId = UINT32_MAX,
-            .computeInstanceId = UINT32_MAX,
-        };
-    return NVML_SUCCESS;
-}
-SAME_AS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses_v3);

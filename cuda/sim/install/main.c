@@ -1,8 +1,10 @@
-/* gpupool-sim: installs the simulated driver on a node, then idles, as a DaemonSet's pod must. */
+/* gpupool-sim: installs the simulated driver on a node, then idles, as a DaemonSet's pod must.
+ * With --inject or --record it acts on a card that is already there, and exits. */
 
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "cuda/sim/install/control.h"
 #include "cuda/sim/install/description.h"
 #include "cuda/sim/install/install.h"
 #include "lib/base/flags.h"
@@ -15,6 +17,9 @@ struct options {
     struct installation where;
     bool once;
     bool plain_files;
+    int64_t card;
+    const char *fault;
+    bool record;
 };
 
 static int parse_options(int argc, char **argv, struct options *options, struct error *err)
@@ -28,13 +33,19 @@ static int parse_options(int argc, char **argv, struct options *options, struct 
         {"plain-files", NULL, "Make plain files in place of device nodes, which need root",
          .toggle = &options->plain_files},
         {"once", NULL, "Exit after installing", .toggle = &options->once},
+        {"inject", "FAULT", "Give an installed card a fault, such as xid=79",
+         .text = &options->fault},
+        {"record", NULL, "Print who had an installed card's time and memory",
+         .toggle = &options->record},
+        {"card", "INDEX", "The card for --inject and --record", .number = &options->card,
+         .max = SIM_MAX_CARDS - 1},
     };
     const struct program program = {"gpupool-sim", "Installs a simulated NVIDIA driver on a node.",
                                     flags, ARRAY_SIZE(flags)};
     int result = flags_parse(&program, argc, argv, err);
     if (options->plain_files)
         options->where.device_type = S_IFREG;
-    if (result == 0 && text_empty(options->node_name))
+    if (result == 0 && !options->fault && !options->record && text_empty(options->node_name))
         return error_set(err, EINVAL, "--node-name is required");
     return result;
 }
@@ -56,6 +67,23 @@ static int install(const struct options *options, struct error *err)
     return 0;
 }
 
+static int control(struct options *options, struct error *err)
+{
+    const char *root = options->where.driver_root;
+    options->once = true;
+    if (options->fault && control_inject(root, (int)options->card, options->fault, err) < 0)
+        return -err->code;
+    if (!options->record)
+        return 0;
+
+    auto_json json_t *record = NULL;
+    if (control_read_record(root, (int)options->card, &record, err) < 0)
+        return -err->code;
+    auto_free char *text = json_format(record);
+    puts(text);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     sigset_t stop;
@@ -71,7 +99,8 @@ int main(int argc, char **argv)
     struct error err;
     int result = parse_options(argc, argv, &options, &err);
     if (result == 0)
-        result = install(&options, &err);
+        result =
+            options.fault || options.record ? control(&options, &err) : install(&options, &err);
     if (result < 0) {
         log_error("%s", err.message);
         return EXIT_FAILURE;
