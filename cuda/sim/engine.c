@@ -110,13 +110,12 @@ static struct op *settle(struct stream *stream, int64_t now_ns, bool *moved)
         if (op->after)
             op->ready_ns = sim_max(op->ready_ns, op->after->ready_ns);
 
-        const struct work_kind *kind = op->work ? op->work->kind : NULL;
-        if (kind && kind->call) {
+        if (op->work && op->work->kind->call) {
             queue_call(op);
             return NULL;
         }
         bool ran = op->last_piece && op->left_ns == 0 && op->ready_ns <= now_ns;
-        if (kind && kind->run && !ran && stream->context->fault == CUDA_SUCCESS)
+        if (op->work && op->work->kind->run && !ran && stream->context->fault == CUDA_SUCCESS)
             return op;
         next = op->next;
         finish(op);

@@ -86,14 +86,14 @@ static CUresult copy_nodes(const struct graph *from, struct graph *to)
 {
     vector_each(node, &from->nodes) {
         struct node *copy;
-        REQUIRE(!is_graph_memory_work((*node)->work), CUDA_ERROR_NOT_SUPPORTED);
+        REQUIRE(!(*node)->work || !is_graph_memory_work((*node)->work), CUDA_ERROR_NOT_SUPPORTED);
         TRY(graph_add(to, NULL, 0, (*node)->work, &copy));
         if ((*node)->child) {
             TRY(graph_clone((*node)->child, &copy->child));
             copy->child->is_child = true;
         }
     }
-    for (size_t i = 0; i < to->nodes.count; i++)
+    for (size_t i = 0; from->nodes.items && i < to->nodes.count; i++)
         vector_each(dependency, &from->nodes.items[i]->dependencies)
             TRY(nodes_merge(&to->nodes.items[i]->dependencies,
                             &to->nodes.items[index_in(&from->nodes, *dependency)], 1));

@@ -90,7 +90,7 @@ static const struct work_kind free_kind = {CU_GRAPH_NODE_TYPE_MEM_FREE, .queued 
 
 bool is_graph_memory_work(const struct work *work)
 {
-    return work && (work->kind == &alloc_kind || work->kind == &free_kind);
+    return work->kind == &alloc_kind || work->kind == &free_kind;
 }
 
 static CUresult make_work(const struct work_kind *kind, struct block *block, struct work **ret)
@@ -200,9 +200,10 @@ CUresult graph_memory_reserve(const struct works *works)
 {
     uint64_t seen = 0;
     vector_each(work, works) {
-        struct device *device =
-            (*work)->kind == &alloc_kind ? block_of(*work)->mapping.device : NULL;
-        if (!device || (seen & device_bit(device)))
+        if ((*work)->kind != &alloc_kind)
+            continue;
+        struct device *device = block_of(*work)->mapping.device;
+        if (seen & device_bit(device))
             continue;
         seen |= device_bit(device);
         size_t peak = peak_bytes(works, &accounts[device->ordinal]);

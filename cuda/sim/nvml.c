@@ -220,7 +220,7 @@ nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *currentMode, un
 {
     nvmlReturn_t result =
         ANSWER_FOR(pendingMode ? nvml_card(device) : NULL, currentMode, NVML_DEVICE_MIG_DISABLE);
-    return result == NVML_SUCCESS ? ANSWER(true, pendingMode, *currentMode) : result;
+    return result == NVML_SUCCESS ? ANSWER(true, pendingMode, NVML_DEVICE_MIG_DISABLE) : result;
 }
 
 static nvmlMemory_v2_t memory_info(const struct sim_card *card)

@@ -65,7 +65,7 @@ static void read_variable(struct parser *parser, enum operand_kind kind, size_t 
         too_large |= __builtin_mul_overflow(variable.bytes, count, &variable.bytes);
         parser_expect(parser, "]");
     }
-    if (!too_large)
+    if (alignment > 0 && !too_large)
         variable.offset = (*end + alignment - 1) / alignment * alignment;
     if (too_large || variable.bytes > most || variable.offset > most - variable.bytes ||
         (variable.bytes == 0) != (kind == OPERAND_DYNAMIC_SHARED))
