@@ -5,22 +5,23 @@
 #include "cuda/sim/ptx/ptx.h"
 
 /* With how many operands each takes, at least and at most, and whether the first is its result. */
-#define OPCODES(X)                                                                              \
-    X(abs, 2, 2, true)                                                                          \
-    X(add, 3, 3, true) X(and, 3, 3, true) X(atom, 3, 4, true) X(bar, 1, 1, false)               \
-        X(barrier, 1, 1, false) X(bfe, 4, 4, true) X(bfi, 5, 5, true) X(bra, 1, 1, false)       \
-            X(clz, 2, 2, true) X(cvt, 2, 2, true) X(cvta, 2, 2, true) X(div, 3, 3, true)        \
-                X(exit, 0, 0, false) X(fence, 0, 0, false) X(fma, 4, 4, true) X(ld, 2, 5, true) \
-                    X(mad, 4, 4, true) X(max, 3, 3, true) X(membar, 0, 0, false)                \
-                        X(min, 3, 3, true) X(mov, 2, 2, true) X(mul, 3, 3, true)                \
-                            X(nanosleep, 1, 1, false) X(neg, 2, 2, true) X(not, 2, 2, true)     \
-                                X(or, 3, 3, true) X(popc, 2, 2, true) X(rcp, 2, 2, true)        \
-                                    X(red, 2, 2, false) X(rem, 3, 3, true) X(ret, 0, 0, false)  \
-                                        X(rsqrt, 2, 2, true) X(selp, 4, 4, true)                \
-                                            X(setp, 3, 3, true) X(shl, 3, 3, true)              \
-                                                X(shr, 3, 3, true) X(sqrt, 2, 2, true)          \
-                                                    X(st, 2, 5, false) X(sub, 3, 3, true)       \
-                                                        X(trap, 0, 0, false) X(xor, 3, 3, true)
+/* clang-format off */
+#define OPCODES(X)                                                                   \
+    X(abs, 2, 2, true)         X(add, 3, 3, true)         X(and, 3, 3, true)         \
+    X(atom, 3, 4, true)        X(bar, 1, 1, false)        X(barrier, 1, 1, false)    \
+    X(bfe, 4, 4, true)         X(bfi, 5, 5, true)         X(bra, 1, 1, false)        \
+    X(clz, 2, 2, true)         X(cvt, 2, 2, true)         X(cvta, 2, 2, true)        \
+    X(div, 3, 3, true)         X(exit, 0, 0, false)       X(fence, 0, 0, false)      \
+    X(fma, 4, 4, true)         X(ld, 2, 5, true)          X(mad, 4, 4, true)         \
+    X(max, 3, 3, true)         X(membar, 0, 0, false)     X(min, 3, 3, true)         \
+    X(mov, 2, 2, true)         X(mul, 3, 3, true)         X(nanosleep, 1, 1, false)  \
+    X(neg, 2, 2, true)         X(not, 2, 2, true)         X(or, 3, 3, true)          \
+    X(popc, 2, 2, true)        X(rcp, 2, 2, true)         X(red, 2, 2, false)        \
+    X(rem, 3, 3, true)         X(ret, 0, 0, false)        X(rsqrt, 2, 2, true)       \
+    X(selp, 4, 4, true)        X(setp, 3, 3, true)        X(shl, 3, 3, true)         \
+    X(shr, 3, 3, true)         X(sqrt, 2, 2, true)        X(st, 2, 5, false)         \
+    X(sub, 3, 3, true)         X(trap, 0, 0, false)       X(xor, 3, 3, true)
+/* clang-format on */
 #define MAX_OPERANDS 5
 
 #define OPCODE_CONSTANT(name, least, most, has_result) OP_##name,
