@@ -45,9 +45,6 @@ sim_cuda := node page card timeline driver object device context settings lookup
 	module launch $(addprefix ptx/,tokens parse decode arithmetic run)
 sim_nvml := node page nvml nvml_activity nvml_health nvml_links unsupported_nvml
 
-# Before glibc 2.34, threads are in a library of their own.
-$(BUILD)/lib/sim/libcuda.so.1: private TENANT_SHARED += -Wl,--auxiliary,libpthread.so.0
-
 # Or a square root would need libm.
 $(tenant)/sim/ptx/arithmetic.o: TENANT_CFLAGS += -fno-math-errno
 
