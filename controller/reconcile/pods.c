@@ -100,8 +100,19 @@ static void patch_handle(struct reconciler *reconciler, struct work *work,
     write_send(reconciler, work, &write);
 }
 
-/* A victim's grace ends by its deadline, since a kubelet need not shorten a stop that is under way.
- */
+/* A victim of preemption was told when it was chosen. */
+static void explain_eviction(struct reconciler *reconciler, const struct pod *pod,
+                             const struct step *step)
+{
+    const struct offender *offender = step->offender;
+    auto_free char *message = xasprintf("evicting the pod, since %s",
+                                        offender ? offender->message : "its GPUClaim was deleted");
+
+    if (!step->grant->leaving)
+        announce(reconciler, pod, offender ? "LimitBypassed" : "ClaimDeleted", message);
+}
+
+/* A victim's grace ends by its deadline: a kubelet need not shorten a stop that is under way. */
 static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod,
                   int64_t deadline_ms)
 {
@@ -187,9 +198,7 @@ void reconcile_pod(struct work *work, void *data)
                      json_build("{sn sn}", "allocation", "reservedFor"));
         break;
     case STEP_EVICT:
-        if (!step.grant->leaving)
-            announce(reconciler, pod, "ClaimDeleted",
-                     "evicting the pod, since its GPUClaim was deleted");
+        explain_eviction(reconciler, pod, &step);
         evict(reconciler, work, pod, step.again_ms);
         break;
     case STEP_KILL:

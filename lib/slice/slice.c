@@ -5,6 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
+#include "lib/slice/grant.h"
 
 #define UUID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-"
 
@@ -22,6 +23,8 @@ static const char *fault_of(const struct slice_card *card)
         return "the memory limit is out of range";
     if (card->memory_request_mib < 0 || card->memory_request_mib > card->memory_limit_mib)
         return "the memory request is not between 0 and the limit";
+    if (card->memory_unseen_mib < 0 || card->memory_unseen_mib > SLICE_MAX_MIB)
+        return "the unseen memory is out of range";
     if (ceiling < 1 || ceiling > 100)
         return "the compute limit is not between 0 and 100";
     if (card->compute_request_percent < 0 || card->compute_request_percent > ceiling)
@@ -93,7 +96,7 @@ static int write_limits(const char *dir, const struct slice_limits *limits, stru
 }
 
 /* Merely opening a FIFO or a device has effects, so look at what is there first. */
-static int measure_ledger(const char *path, struct slice_usage *ret, struct error *err)
+static int open_ledger(const char *path, struct error *err)
 {
     struct stat status;
     auto_fd int handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -103,9 +106,15 @@ static int measure_ledger(const char *path, struct slice_usage *ret, struct erro
         return error_set(err, EBADMSG, "%s is not a regular file", path);
 
     auto_free char *same_file = xasprintf("/proc/self/fd/%d", handle);
-    auto_fd int fd = open(same_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(same_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? error_set(err, errno, "reopen %s: %m", path) : fd;
+}
+
+static int measure_ledger(const char *path, struct slice_usage *ret, struct error *err)
+{
+    auto_fd int fd = open_ledger(path, err);
     if (fd < 0)
-        return error_set(err, errno, "reopen %s: %m", path);
+        return fd;
     if (!slice_ledger_measure(fd, ret))
         return error_set(err, EBADMSG, "%s is damaged", path);
     return 0;
@@ -172,7 +181,7 @@ int slice_write(const char *dir, const struct slice_card *cards, size_t count, s
         ensure_directory(dir, SLICE_SHARED_SUBDIR, 01777, err) < 0)
         return -err->code;
     for (size_t i = 0; i < count; i++)
-        if (ensure_ledger(dir, cards[i].uuid, err) < 0)
+        if (grant_create(dir, cards[i].uuid, err) < 0 || ensure_ledger(dir, cards[i].uuid, err) < 0)
             return -err->code;
     return 0;
 }
@@ -199,4 +208,16 @@ int slice_read_usage(const char *dir, const char *uuid, struct slice_usage *ret,
         return error_set(err, EINVAL, "\"%.*s\" is not a UUID", SLICE_UUID_SIZE, uuid);
     auto_free char *path = ledger_path(dir, uuid);
     return measure_ledger(path, ret, err);
+}
+
+int slice_read_processes(const char *dir, const char *uuid, struct slice_processes *ret,
+                         struct error *err)
+{
+    if (!uuid_valid(uuid))
+        return error_set(err, EINVAL, "\"%.*s\" is not a UUID", SLICE_UUID_SIZE, uuid);
+    auto_free char *path = ledger_path(dir, uuid);
+    auto_fd int fd = open_ledger(path, err);
+    if (fd < 0)
+        return fd;
+    return slice_ledger_list(fd, ret) ? 0 : error_set(err, EBADMSG, "%s is damaged", path);
 }
