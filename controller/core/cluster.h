@@ -53,18 +53,16 @@ struct grant {
     struct assignments parts; /* never empty */
     int64_t revision;         /* of the host, at the grant's last edit */
     struct tenant *tenant;
-    char *gang;   /* "namespace/name", or NULL */
-    bool ending;  /* its claims are inline, and their pod is being deleted */
-    bool leaving; /* it is preempted, in fact or in a what-if */
+    char *gang;     /* "namespace/name", or NULL */
+    bool protected; /* a cache for rank.c */
+    bool ending;    /* its claims are inline, and their pod is being deleted */
+    bool leaving;   /* it is preempted, in fact or in a what-if */
 };
 
 struct account {
     const struct quota *quota;
     struct usage used, planned;
-
-    /* A cache for rank.c: the first grant beyond the guarantee, or NULL. */
-    const struct grant *first_borrowed;
-    bool ranked;
+    bool ranked; /* whether its grants' `protected` is up to date */
 };
 
 /* One namespace. It exists while it has a quota, a budget or a grant. */

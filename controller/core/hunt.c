@@ -163,13 +163,19 @@ bool hunt_would_be_protected(struct hunt *hunt, const struct pool *pool, struct 
     return usage_within(&usage, &hunt->headroom);
 }
 
+bool hunt_reclaims(const struct hunt *hunt)
+{
+    vec_foreach(victim, &hunt->taken)
+        if (victim->by_reclaim)
+            return true;
+    return false;
+}
+
 bool hunt_is_lawful(struct hunt *hunt)
 {
     struct usage usage = {0};
-    bool reclaims = false;
+    bool reclaims = hunt_reclaims(hunt);
 
-    vec_foreach(victim, &hunt->taken)
-        reclaims |= victim->by_reclaim;
     vec_foreach(arrival, &hunt->arrivals)
         usage_add(&usage, quota_usage(NULL, &arrival->grant->parts), 1);
     vec_foreach(arrival, &hunt->arrivals)

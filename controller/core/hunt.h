@@ -53,6 +53,8 @@ struct cost hunt_spare_needless(struct hunt *hunt, struct hunt_mark mark);
 /* Whether the claimant would be protected in that pool if its claims counted for this much. */
 bool hunt_would_be_protected(struct hunt *hunt, const struct pool *pool, struct usage usage);
 
+bool hunt_reclaims(const struct hunt *hunt); /* it has a victim that only a reclaim may take */
+
 /* Whether the victims that only a reclaim may take were taken by right. */
 bool hunt_is_lawful(struct hunt *hunt);
 

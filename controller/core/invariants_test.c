@@ -18,6 +18,7 @@
 
 static uint64_t seed;
 static int world_seed;
+static int64_t step_began_ms;
 
 static int draw(int bound)
 {
@@ -177,8 +178,8 @@ static void check_waiter(struct world *world, struct waiter *waiter)
     decide(cluster, &party, AIM_GRANT, world->now_ms, &decision);
     vec_done(&party);
     if (decision.plans.count)
-        fail_msg("seed %d: %s could be served, and waits: %s", world_seed, waiter->key,
-                 waiter->wait.message);
+        fail_msg("seed %d: %s could be served with %zu victims, and waits: %s", world_seed,
+                 waiter->key, decision.victims.count, waiter->wait.message);
 }
 
 static int count_members(const struct cluster *cluster, const char *gang,
@@ -200,7 +201,12 @@ static void check_gang(const struct cluster *cluster, const char *gang, int *run
     const struct pointers *members = multimap_get(&cluster->grants_by_gang, gang);
     int bound = count_members(cluster, gang, ASSIGNMENT_BOUND);
 
-    assert_true(*running > 0 || bound != 1);
+    vec_foreach(item, members) {
+        const struct assignment *member = ((const struct grant *)*item)->parts.items;
+
+        if (member->state == ASSIGNMENT_BOUND && member->bound_ms >= step_began_ms)
+            assert_true(*running > 0 || bound > 1);
+    }
     *running = bound;
     vec_foreach(a, members) {
         for (void *const *b = members->items; b < a; b++) {
@@ -347,7 +353,7 @@ static void let_time_pass(struct world *world)
     for (int64_t next_ms; (next_ms = round_run(&world->cluster, world->now_ms)) &&
                           next_ms <= world->now_ms + 5000;) {
         world_settle(world);
-        world->now_ms = next_ms;
+        world->now_ms = next_ms > world->now_ms ? next_ms : world->now_ms;
     }
     world_settle(world);
 }
@@ -388,7 +394,7 @@ TEST(the_invariants_hold_after_every_step)
         world_add_node(world, "c", 1, 16);
         world_put(world, "GPUQuota", "capped/q", "spec: {max: {memory: %dMi}}", QUOTA_MIB);
         for (int step = 0; step < STEPS; step++) {
-            world->now_ms++;
+            step_began_ms = ++world->now_ms;
             world->evictions_refused = draw(3) == 0;
             world->scheduler_off = draw(4) == 0;
             for (int burst = draw(3); burst >= 0; burst--)

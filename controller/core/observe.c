@@ -147,6 +147,8 @@ void observe_quota(struct cluster *cluster, const struct quota *old, const struc
     struct account *account = old ? quota_account(cluster, old) : vec_add(&tenant->accounts);
 
     cluster->rules_epoch += edited;
+    vec_foreach(other, &tenant->accounts)
+        other->ranked = false;
     cluster->contracts += is_contract(new) - is_contract(old);
     if (!new) {
         vec_remove(&tenant->accounts, (size_t)(account - tenant->accounts.items));

@@ -72,6 +72,7 @@ void plans_done(struct plans *plans);
 struct decision {
     struct plans plans;      /* to enter together. One with no parts drops what it replaces */
     struct pointers victims; /* grants to preempt for the first plan's claim */
+    bool reclaims;           /* some of them by right of a guarantee alone */
     struct plans hold;       /* room to keep from those behind it while it waits */
     struct wait wait;
 };

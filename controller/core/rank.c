@@ -153,23 +153,31 @@ static int compare_grants(const void *a, const void *b)
     return strcmp(left->grant, right->grant);
 }
 
-static void find_first_borrowed(const struct tenant *tenant, struct account *contract)
+/* The longest run from the top that fits the guarantee is protected. So is a claim further down
+ * that reclaimed its room, while it fits what is left: else a larger one of its namespace could
+ * bind in the space beside it, both be preempted, and it reclaim again, for ever. */
+static void mark_protected(const struct tenant *tenant, struct account *contract)
 {
     struct pointers order = {0};
     struct usage sum = {0};
+    bool unbroken = true;
 
-    vec_foreach(grant, &tenant->grants)
-        if (!is_preempted(*grant))
-            *vec_add(&order) = *grant;
+    vec_foreach(item, &tenant->grants)
+        if (!is_preempted(*item) &&
+            rank_contract(tenant, ((struct grant *)*item)->host->pool) == contract)
+            *vec_add(&order) = *item;
     vec_sort(&order, compare_grants);
 
-    contract->first_borrowed = NULL;
-    for (size_t i = 0; i < order.count && !contract->first_borrowed; i++) {
-        const struct grant *grant = order.items[i];
+    vec_foreach(item, &order) {
+        struct grant *grant = *item;
+        struct usage with = sum;
 
-        usage_add(&sum, quota_usage(contract->quota, &grant->parts), 1);
-        if (!usage_within(&sum, &contract->quota->guaranteed))
-            contract->first_borrowed = grant;
+        usage_add(&with, quota_usage(contract->quota, &grant->parts), 1);
+        bool fits = usage_within(&with, &contract->quota->guaranteed);
+        unbroken &= fits;
+        grant->protected = unbroken || (fits && grant->parts.items->reclaimed);
+        if (grant->protected)
+            sum = with;
     }
     contract->ranked = true;
     vec_done(&order);
@@ -182,8 +190,8 @@ static bool fits_guarantee(const struct grant *grant)
     if (!contract || !contract->quota->guarantees)
         return false;
     if (!contract->ranked)
-        find_first_borrowed(grant->tenant, contract);
-    return !contract->first_borrowed || compare_grants(&grant, &contract->first_borrowed) < 0;
+        mark_protected(grant->tenant, contract);
+    return grant->protected;
 }
 
 bool rank_is_protected(const struct cluster *cluster, const struct grant *grant)

@@ -134,13 +134,14 @@ static void publish_wait(struct cluster *cluster, const struct waiter *waiter)
             changes_mark(&cluster->unwritten.claims, container->claim);
 }
 
-static void enter(struct cluster *cluster, struct plan *plan)
+static void enter(struct cluster *cluster, struct plan *plan, bool reclaims)
 {
     cluster->next_grant++;
     vec_foreach(part, &plan->parts) {
         if (!*part->grant)
             (void)snprintf(part->grant, sizeof part->grant, "%012" PRIx64,
                            cluster->next_grant & UINT64_C(0xffffffffffff));
+        part->reclaimed = reclaims || (plan->replaces && plan->replaces->parts.items->reclaimed);
         if (part->state == ASSIGNMENT_BOUND)
             map_remove(&cluster->preempted, part->claim_uid);
     }
@@ -182,7 +183,7 @@ static bool serve(struct cluster *cluster, const struct turns *turns, struct wai
 
     eviction_begin(cluster, &decision, turns->now_ms);
     vec_foreach(plan, &decision.plans)
-        enter(cluster, plan);
+        enter(cluster, plan, decision.reclaims);
     return decision.plans.count > 0;
 }
 

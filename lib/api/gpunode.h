@@ -80,6 +80,7 @@ struct assignment {
     enum gpu_mode mode;
     enum assignment_state state;
     struct preemption preemption;
+    bool reclaimed;            /* it won its room by its namespace's guarantee */
     int64_t shrunk_generation; /* the ledger that first had the smaller limit; 0 if none is held */
     struct allocations allocations; /* in the order in which containers see the cards */
     struct holders holders;

@@ -124,6 +124,7 @@ static struct assignment assignment_from_json(const json_t *json)
         .stage = amount_at(json, "stage"),
         .mode = physical ? MODE_PHYSICAL : MODE_VIRTUAL,
         .state = state_from_name(json_text_at(json, "state")),
+        .reclaimed = json_true_at(json, "reclaimed"),
         .preemption = preemption_from_json(json_at(json, "preemption")),
         .shrunk_generation = json_int_at(json, "shrunkGeneration", 0),
     };
@@ -147,7 +148,7 @@ json_t *assignment_to_json(const struct assignment *assignment)
         json_array_append_new(handles, holder_to_json(holder));
 
     /* clang-format off */
-    return json_build("{ss ss ss ss* ss ss* so* so* ss ss sI so* ss ss so* so* so so*}",
+    return json_build("{ss ss ss ss* ss ss* so* so* ss ss sI so* ss ss so* so* so* so so*}",
         "claimUID", assignment->claim_uid,
         "namespace", assignment->namespace,
         "claim", assignment->claim,
@@ -162,6 +163,7 @@ json_t *assignment_to_json(const struct assignment *assignment)
         "stage", unless_zero(assignment->stage),
         "mode", gpu_mode_name(assignment->mode),
         "state", state_names[assignment->state],
+        "reclaimed", assignment->reclaimed ? json_true() : NULL,
         "preemption", preemption_to_json(&assignment->preemption),
         "shrunkGeneration", unless_zero(assignment->shrunk_generation),
         "gpus", gpus,

@@ -70,6 +70,7 @@ spec:
                     gang: {type: string, description: The name of its gang.}
                     priority: {type: integer, description: Its priority against other namespaces.}
                     ownPriority: {type: integer, description: "Its priority with no cap, if that differs."}
+                    reclaimed: {type: boolean, description: Whether it won its room by its namespace's guarantee.}
                     boundAt: {type: string, format: date-time, description: When it was granted.}
                     grant: {type: string, maxLength: 12, description: Shared by what was granted together.}
                     parts: {type: integer, description: The number of assignments in the grant.}
