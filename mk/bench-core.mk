@@ -3,4 +3,6 @@ $(BUILD)/bench/decisions: $(BUILD)/obj/bench/decisions.o $(BUILD)/obj/controller
 		$(call archives_of,obj,controller/core) $(BUILD)/obj/lib/codec.a
 	$(call say,LINK) $(CC) -o $@ -Wl,--start-group $^ -Wl,--end-group $(LIBS) -lcmocka
 
+bench: $(BUILD)/bench/decisions
+
 -include $(wildcard $(BUILD)/obj/bench/*.d)
