@@ -57,7 +57,20 @@ set_compute() { edit "gpuclaim/$1" "{\"spec\": {\"limits\": {\"compute\": $2}}}"
     eventually 30 share_beside_the_other 12 28 68 86
 }
 
+oversell() { kubectl patch gpupool default --type merge -p "{\"spec\": {\"oversubscription\": $1}}"; }
+
+@test "on a card that is sold twice, the higher priority gets its whole guarantee" {
+    kubectl apply -f - <<<"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 10}"
+    oversell '{"computePercent": 200}'
+    sleeping_pod a 'limits: {memory: 1Gi, compute: 100}, requests: {compute: 80}'
+    FULL_RATE=$(rate a)
+    sleeping_pod b "limits: {memory: 1Gi, compute: 100}, requests: {compute: 70}, priorityClassName: $NS"
+    eventually 30 share_beside_the_other 20 37 60 78
+}
+
 teardown() {
+    oversell null
+    kubectl delete priorityclass "$NS" --ignore-not-found
     [[ -z $(k get pods -l app=signal -o name) ]] || signal_daemon CONT "$(agent_pod "$BIG")"
     close_namespace
     daemons_are_ready

@@ -94,6 +94,17 @@ load contention
     is true probe urgent '.[0] | .totalMiB - .freeMiB < 1024'
 }
 
+@test "a long grace that began before the preemption does not outlast preemptionTimeout either" {
+    edit_pool 'preemptionTimeout: 3s'
+    stubborn victim low "$(slice 100 0)"
+    k delete pod victim --wait=false
+    reach victim=Terminating
+    worker urgent high "$(on 0)"
+    reach victim=Gone urgent=Running
+    running urgent
+    eventually 5 is true probe urgent '.[0] | .totalMiB - .freeMiB < 1024'
+}
+
 @test "a cancelled preemptor lets its victim off, and takes no other" {
     worker guarded low "$(on 0)"
     worker bystander mid "$(on 1)"
