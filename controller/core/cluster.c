@@ -2,14 +2,30 @@
 
 #include "controller/core/queue.h"
 
+void grant_free(struct grant *grant)
+{
+    assignments_done(&grant->parts);
+    free(grant->gang);
+    free(grant);
+}
+
+static void tenant_free(void *pointer)
+{
+    struct tenant *tenant = pointer;
+
+    vec_done(&tenant->accounts);
+    vec_done(&tenant->budgets);
+    vec_done(&tenant->grants);
+    free(tenant->name);
+    free(tenant);
+}
+
 static void host_free(void *pointer)
 {
     struct host *host = pointer;
 
-    vec_foreach(item, &host->grants) {
-        assignments_done(&((struct grant *)*item)->parts);
-        free(*item);
-    }
+    vec_foreach(grant, &host->grants)
+        grant_free(*grant);
     vec_done(&host->grants);
     vec_done(&host->cards);
     vec_done(&host->pods);
@@ -39,21 +55,22 @@ void changes_done(struct changes *changes)
     map_done(&changes->hosts, NULL);
     map_done(&changes->claims, NULL);
     map_done(&changes->pods, NULL);
+    map_done(&changes->gangs, NULL);
 }
 
 void cluster_done(struct cluster *cluster)
 {
-    struct map *borrowing[] = {&cluster->pods,       &cluster->claims,        &cluster->handles,
-                               &cluster->namespaces, &cluster->volume_claims, &cluster->volumes,
-                               &cluster->residences};
-    struct multimap *indexes[] = {&cluster->accounts, &cluster->pods_by_claim,
-                                  &cluster->pods_by_deployment, &cluster->grants_by_claim,
-                                  &cluster->grants_by_pod};
-    const struct pointers *accounts;
+    struct map *borrowing[] = {&cluster->pods,          &cluster->claims,
+                               &cluster->handles,       &cluster->namespaces,
+                               &cluster->volume_claims, &cluster->volumes,
+                               &cluster->residences,    &cluster->priority_classes,
+                               &cluster->preempted,     &cluster->freed};
+    struct multimap *indexes[] = {
+        &cluster->grants_by_gang, &cluster->waiters_by_gang,    &cluster->victims,
+        &cluster->pods_by_claim,  &cluster->pods_by_deployment, &cluster->grants_by_claim,
+        &cluster->grants_by_pod};
 
-    map_foreach(accounts, cursor, &cluster->accounts.map)
-        vec_foreach(account, accounts)
-            free(*account);
+    queue_done(cluster);
     for (size_t i = 0; i < ARRAY_SIZE(borrowing); i++)
         map_done(borrowing[i], NULL);
     for (size_t i = 0; i < ARRAY_SIZE(indexes); i++)
@@ -62,7 +79,8 @@ void cluster_done(struct cluster *cluster)
     map_done(&cluster->histories, history_free);
     vec_done(&cluster->pools);
     vec_done(&cluster->repellers);
-    queue_done(cluster);
+    map_done(&cluster->tenants, tenant_free);
+    cluster_clear_notices(cluster);
     changes_done(&cluster->undecided);
     changes_done(&cluster->unwritten);
 }
@@ -118,6 +136,44 @@ void cluster_prune_host(struct cluster *cluster, struct host *host)
         host_free(map_remove(&cluster->hosts, host->name));
 }
 
+struct tenant *cluster_tenant(struct cluster *cluster, const char *name)
+{
+    struct tenant *tenant = map_get(&cluster->tenants, name);
+
+    if (!tenant) {
+        tenant = xnew(struct tenant);
+        tenant->name = xstrdup(name);
+        map_put(&cluster->tenants, name, tenant);
+    }
+    return tenant;
+}
+
+void cluster_prune_tenant(struct cluster *cluster, struct tenant *tenant)
+{
+    if (!tenant->accounts.count && !tenant->budgets.count && !tenant->grants.count)
+        tenant_free(map_remove(&cluster->tenants, tenant->name));
+}
+
+void cluster_notify(struct cluster *cluster, const struct assignment *about, const char *reason,
+                    const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    *vec_add(&cluster->notices) = (struct notice){
+        xasprintf("%s/%s", about->namespace, about->claim), reason, xvasprintf(format, args)};
+    va_end(args);
+}
+
+void cluster_clear_notices(struct cluster *cluster)
+{
+    vec_foreach(notice, &cluster->notices) {
+        free(notice->claim);
+        free(notice->message);
+    }
+    vec_done(&cluster->notices);
+}
+
 static const void *find(const struct map *objects, const char *namespace, const char *name,
                         const char *uid)
 {
@@ -136,7 +192,11 @@ const struct pod *cluster_pod(const struct cluster *cluster, const char *namespa
 const struct claim *cluster_claim_of(const struct cluster *cluster,
                                      const struct assignment *assignment)
 {
-    return find(&cluster->claims, assignment->namespace, assignment->claim, assignment->claim_uid);
+    const struct claim *claim =
+        find(&cluster->claims, assignment->namespace, assignment->claim, assignment->claim_uid);
+
+    /* One that has lost its owner, or gained one, is not the claim that was granted. */
+    return claim && text_equal(claim->container, assignment->container) ? claim : NULL;
 }
 
 const struct pod *cluster_owner_of(const struct cluster *cluster, const struct claim *claim)
@@ -152,7 +212,12 @@ const struct claim *cluster_claim_for(const struct cluster *cluster, const struc
 
     if (!claim || claim->meta.deleting)
         return NULL;
-    return text_equal(claim->pod_uid, pod->claim ? "" : pod->meta.uid) ? claim : NULL;
+    if (pod->claim)
+        return claim->container ? NULL : claim;
+    bool is_its_own = text_equal(claim->pod_uid, pod->meta.uid) &&
+                      text_equal(claim->pod_name, pod->meta.name) &&
+                      text_equal(claim->container, container->name);
+    return is_its_own ? claim : NULL;
 }
 
 const struct handle *cluster_handle_of(const struct cluster *cluster, const struct pod *pod)
@@ -184,6 +249,11 @@ struct history *cluster_history(struct cluster *cluster, const struct pod *pod)
 void cluster_forget(struct cluster *cluster, const struct pod *pod)
 {
     history_free(map_remove(&cluster->histories, pod->meta.uid));
+}
+
+int64_t host_compute_percent(const struct host *host)
+{
+    return host->pool ? host->pool->compute_percent : 100;
 }
 
 const struct card *host_card(const struct host *host, const char *uuid)

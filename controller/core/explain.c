@@ -16,7 +16,7 @@ static const enum reason ladder[] = {
 struct census {
     int64_t cards;
     int64_t by_verdict[VERDICT_COUNT], by_node[NODE_FIT_COUNT], over_quota;
-    int64_t gap_mib, gap_compute;
+    int64_t largest_mib, gap_mib, gap_compute;
     size_t rung; /* of the ladder */
     struct excess excess;
     bool on_pods;
@@ -29,6 +29,8 @@ static int64_t larger(int64_t a, int64_t b)
 
 static size_t climb(struct trial *trial, const struct host *host, enum node_fit fit)
 {
+    if (!node_fit_lasts(fit) && trial_run(trial, host, LEVEL_QUOTA))
+        return 4; /* by far the commonest, and it implies the rest */
     if (!trial_run(trial, host, LEVEL_CARDS))
         return 0;
     if (node_fit_lasts(fit))
@@ -43,20 +45,22 @@ static enum verdict judge_room(struct census *census, const struct trial *trial,
                                const struct claim_spec *spec)
 {
     int64_t usable_mib = gpu_usable_mib(card->gpu);
-    struct booking others = card_booked_without(host, card, trial->demand->replaces);
-    struct portion portion = claim_spec_resolve(spec, usable_mib);
+    struct booking others = card_booked_without(host, card, trial->demand->replaces, VIEW_NOW);
+    struct booking total = card_want(card->gpu, spec), present = total;
     enum gpu_mode mode = claim_spec_mode(spec);
-    struct booking total = {portion.memory_limit_mib, portion.compute_request,
-                            mode == MODE_PHYSICAL, mode == MODE_VIRTUAL};
 
     if (!card_is_healthy(host, card->gpu))
         return VERDICT_UNHEALTHY;
     booking_add(&total, &others, 1);
     enum verdict verdict = card_carries(host, card->gpu, &total, mode);
+    booking_add(&present, &card->booked, 1);
+    if (verdict != VERDICT_FITS && card_carries(host, card->gpu, &present, mode) == VERDICT_FITS)
+        return VERDICT_HELD;
     if (verdict == VERDICT_NO_MEMORY)
         census->gap_mib = larger(census->gap_mib, usable_mib - others.memory_mib);
     if (verdict == VERDICT_NO_COMPUTE)
-        census->gap_compute = larger(census->gap_compute, 100 - others.compute);
+        census->gap_compute =
+            larger(census->gap_compute, host_compute_percent(host) - others.compute);
     return verdict;
 }
 
@@ -64,7 +68,7 @@ static enum verdict judge_room(struct census *census, const struct trial *trial,
 static void count_host(struct census *census, struct trial *trial, const struct host *host,
                        enum node_fit fit)
 {
-    const struct claim_spec *spec = &trial->order.items[0]->claim->spec;
+    const struct claim_spec *spec = trial_spec(trial);
     size_t rung = climb(trial, host, fit);
 
     if (rung > census->rung) {
@@ -74,13 +78,15 @@ static void count_host(struct census *census, struct trial *trial, const struct 
     census->on_pods |= rung > 0 && (fit >= NODE_FULL || fit == NODE_NO_VOLUME);
 
     vec_foreach(card, &host->cards) {
-        enum verdict verdict = card_suits(host, card->gpu, spec);
+        enum verdict verdict = trial_suits(trial, host, card->gpu, spec);
 
-        if (verdict == VERDICT_FITS && !node_fit_lasts(fit))
+        if (verdict == VERDICT_FITS && rung > 1)
             verdict = judge_room(census, trial, host, card, spec);
         if (verdict == VERDICT_OTHER_POOL)
             continue;
         census->cards++;
+        if (verdict == VERDICT_TOO_SMALL)
+            census->largest_mib = larger(census->largest_mib, gpu_usable_mib(card->gpu));
         if (verdict == VERDICT_FITS && fit != NODE_FITS)
             census->by_node[fit]++;
         else if (verdict == VERDICT_FITS && rung > 0 && ladder[rung] != REASON_WAITING_FOR_CAPACITY)
@@ -107,6 +113,8 @@ static void list_census(const struct census *census, const struct demand *demand
         [VERDICT_OTHER_MODEL] = "another model",
         [VERDICT_NOT_SELECTED] = "ruled out by the selector",
         [VERDICT_TOO_SMALL] = "too small",
+        [VERDICT_SAME_GANG] = "used by its gang",
+        [VERDICT_HELD] = "held for a claim ahead of it",
         [VERDICT_UNHEALTHY] = "unhealthy",
         [VERDICT_TAKEN_WHOLE] = "taken whole",
         [VERDICT_SLICED] = "carrying slices",
@@ -119,6 +127,8 @@ static void list_census(const struct census *census, const struct demand *demand
         if (!begin_item(list, census->by_verdict[verdict]))
             continue;
         buffer_printf(list, "%s", texts[verdict]);
+        if (verdict == VERDICT_TOO_SMALL)
+            buffer_printf(list, " (largest %" PRId64 " MiB)", census->largest_mib);
         if (verdict == VERDICT_NO_MEMORY)
             buffer_printf(list, " (largest gap %" PRId64 " MiB)", census->gap_mib);
         if (verdict == VERDICT_NO_COMPUTE)
@@ -130,9 +140,9 @@ static void list_census(const struct census *census, const struct demand *demand
     if (begin_item(list, census->over_quota))
         buffer_printf(list, "beyond a quota");
     if (begin_item(list, census->by_verdict[VERDICT_FITS]))
-        buffer_printf(list, "usable, but no node has %s",
+        buffer_printf(list, "usable, but on nodes without %s",
                       demand->needs.count > 1 ? "room for all of the pod's containers"
-                                              : "enough of one model");
+                                              : "enough such GPUs of one model");
 }
 
 void describe_spec(const struct claim_spec *spec, struct buffer *text)
@@ -158,16 +168,15 @@ static bool explain_pool(const struct cluster *cluster, const struct claim *clai
                          struct plan *plan)
 {
     const char *wanted = claim->spec.pool, *namespace = claim->meta.namespace;
-    bool exists = false;
 
-    vec_foreach(pool, &cluster->pools) {
+    vec_foreach(pool, &cluster->pools)
         if (pool_serves(cluster, *pool, claim))
             return false;
-        exists |= text_equal(wanted, ((const struct pool *)*pool)->meta.name);
-    }
-    if (!wanted)
+    if (!cluster->pools.count)
+        plan_wait(plan, REASON_POOL_NOT_FOUND, "the cluster has no GPUPool");
+    else if (!wanted)
         plan_wait(plan, REASON_POOL_NOT_FOUND, "no GPUPool admits namespace %s", namespace);
-    else if (exists)
+    else if (pools_find(cluster, wanted))
         plan_wait(plan, REASON_POOL_NOT_FOUND, "GPUPool %s does not admit namespace %s", wanted,
                   namespace);
     else
@@ -238,12 +247,14 @@ void explain(struct trial *trial, const struct nodefit *nodefit, struct plan *pl
             return;
 
     map_foreach(host, cursor, &cluster->hosts)
-        if (host->pool && pool_admits(cluster, host->pool, trial->parts.items->namespace))
-            count_host(&census, trial, host, nodefit_check(nodefit, host));
+        if (trial_may_use(trial, host))
+            count_host(&census, trial, host, nodefit_check(nodefit, host, VIEW_NOW));
 
     describe(&census, demand, &text);
     if (demand->pod)
         add_advice(&census, cluster, demand->pod, &text);
     plan_wait(plan, ladder[census.rung], "%s", buffer_text(&text));
     plan->wait.on_pods = census.on_pods;
+    if (plan->wait.reason == REASON_WAITING_FOR_QUOTA)
+        wait_on_quota(&plan->wait, &census.excess);
 }

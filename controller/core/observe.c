@@ -2,6 +2,7 @@
 
 #include "controller/core/books.h"
 #include "controller/core/pools.h"
+#include "controller/core/queue.h"
 #include "controller/core/quota.h"
 #include "controller/core/residence.h"
 
@@ -69,12 +70,17 @@ void observe_claim(struct cluster *cluster, const struct claim *old, const struc
 
     /* Most changes are our own writes of the status, which decide nothing. */
     if (old && new && old->meta.generation == new->meta.generation &&
-        old->meta.deleting == new->meta.deleting &&text_equal(old->pod_uid, new->pod_uid)) {
+        old->meta.deleting == new->meta.deleting &&text_equal(old->pod_uid, new->pod_uid) &&
+        text_equal(old->pod_name, new->pod_name) && text_equal(old->container, new->container)) {
         changes_mark(&cluster->unwritten.claims, claim->meta.key);
         return;
     }
+    if (!new)
+        map_remove(&cluster->preempted, claim->meta.uid);
     cluster_touch_claim(cluster, claim->meta.key);
     touch_users(cluster, claim);
+    if (old && new)
+        touch_users(cluster, old);
 }
 
 void observe_handle(struct cluster *cluster, const struct handle *old, const struct handle *new)
@@ -112,7 +118,7 @@ void observe_pool(struct cluster *cluster, const struct pool *old, const struct 
         *vec_add(&cluster->pools) = (void *)new;
     vec_sort(&cluster->pools, compare_pools);
 
-    cluster->room_epoch += edited;
+    cluster->rules_epoch += edited;
     map_foreach(host, cursor, &cluster->hosts) {
         if (edited) {
             pools_assign(cluster, host);
@@ -123,31 +129,60 @@ void observe_pool(struct cluster *cluster, const struct pool *old, const struct 
     }
 }
 
+static int compare_accounts(const void *a, const void *b)
+{
+    return meta_compare_age(&((const struct account *)a)->quota->meta,
+                            &((const struct account *)b)->quota->meta);
+}
+
+static bool is_contract(const struct quota *quota)
+{
+    return quota && (quota->guarantees || quota->weight);
+}
+
 void observe_quota(struct cluster *cluster, const struct quota *old, const struct quota *new)
 {
     bool edited = !old || !new || old->meta.generation != new->meta.generation;
-    struct account *account = old ? quota_account(cluster, old) : NULL;
+    struct tenant *tenant = cluster_tenant(cluster, (new ? new : old)->meta.namespace);
+    struct account *account = old ? quota_account(cluster, old) : vec_add(&tenant->accounts);
 
-    cluster->room_epoch += edited;
+    cluster->rules_epoch += edited;
+    vec_foreach(other, &tenant->accounts)
+        other->ranked = false;
+    cluster->contracts += is_contract(new) - is_contract(old);
     if (!new) {
-        if (old)
-            multimap_remove(&cluster->accounts, old->meta.namespace, account);
-        free(account);
+        vec_remove(&tenant->accounts, (size_t)(account - tenant->accounts.items));
+        cluster_prune_tenant(cluster, tenant);
         return;
-    }
-    if (!account) {
-        account = xnew(struct account);
-        multimap_add(&cluster->accounts, new->meta.namespace, account);
     }
     account->quota = new;
     if (edited)
-        account->used = quota_recount(cluster, new);
+        quota_recount(tenant, account);
+    vec_sort(&tenant->accounts, compare_accounts);
+}
+
+void observe_priority_class(struct cluster *cluster, const struct priority_class *old,
+                            const struct priority_class *new)
+{
+    store(&cluster->priority_classes, old, new);
+    cluster->rules_epoch++;
+    queue_rank_again(cluster);
+}
+
+void observe_budget(struct cluster *cluster, const struct budget *old, const struct budget *new)
+{
+    struct tenant *tenant = cluster_tenant(cluster, (new ? new : old)->meta.namespace);
+
+    pointers_remove(&tenant->budgets, old);
+    if (new)
+        *vec_add(&tenant->budgets) = (void *)new;
+    cluster_prune_tenant(cluster, tenant);
 }
 
 static void host_changed(struct cluster *cluster, struct host *host)
 {
     pools_assign(cluster, host);
-    cluster->room_epoch++;
+    cluster->rules_epoch++;
     cluster_touch_host(cluster, host->name);
 }
 
@@ -160,6 +195,14 @@ void observe_node(struct cluster *cluster, const struct node *old, const struct 
         host_changed(cluster, host);
 }
 
+static bool has_new_offender(const struct inventory *old, const struct inventory *new)
+{
+    vec_foreach(offender, &new->offenders)
+        if (!inventory_offender(old, offender->pod_uid))
+            return true;
+    return false;
+}
+
 void observe_gpunode(struct cluster *cluster, const struct gpunode *old, const struct gpunode *new)
 {
     struct host *host = cluster_host(cluster, (new ? new : old)->meta.name);
@@ -168,6 +211,8 @@ void observe_gpunode(struct cluster *cluster, const struct gpunode *old, const s
     books_observe(cluster, host, !old || !new);
 
     if (old && new &&inventory_same_cards(&old->inventory, &new->inventory)) {
+        if (has_new_offender(&old->inventory, &new->inventory))
+            books_touch_grants(cluster, host);
         cluster_touch_host(cluster, host->name);
         return;
     }
@@ -192,7 +237,8 @@ void observe_namespace(struct cluster *cluster, const struct namespace_info *old
 {
     store(&cluster->namespaces, old, new);
     if (new && (!old || !labels_equal(&old->labels, &new->labels)))
-        cluster->room_epoch++;
+        vec_foreach(pool, &cluster->pools)
+            cluster->rules_epoch += ((const struct pool *)*pool)->namespaces.count > 0;
 }
 
 void observe_volume(struct cluster *cluster, const struct volume *old, const struct volume *new)

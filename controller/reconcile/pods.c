@@ -9,15 +9,23 @@
 #include "lib/base/clock.h"
 #include "lib/codec/digest.h"
 
+/* While a disruption budget refuses. A growing back-off could overshoot preemptionTimeout. */
+#define EVICTION_RETRY_MS 2000
+
+/* Events expire, by default after an hour, so a long wait is told again. */
+#define REMINDER_MS (20 * 60 * 1000)
+
 static void announce(struct reconciler *reconciler, const struct pod *pod, const char *reason,
                      const char *message)
 {
     struct history *history = cluster_history(&reconciler->cluster, pod);
     struct event_subject subject = {"v1", "Pod", pod->meta.namespace, pod->meta.name,
                                     pod->meta.uid};
+    int64_t now_ms = clock_monotonic_ms();
 
-    if (history->announced == digest_text(message))
+    if (history->announced == digest_text(message) && now_ms - history->announced_ms < REMINDER_MS)
         return;
+    history->announced_ms = now_ms;
     history->announced = digest_text(message);
     recorder_emit(reconciler->recorder, &subject, EVENT_WARNING, reason, message);
 }
@@ -29,7 +37,9 @@ static void on_written(struct reconciler *reconciler, const char *key,
     struct cluster *cluster = &reconciler->cluster;
     const struct pod *pod = map_get(&cluster->pods, key);
 
-    if (!pod || write_was_overtaken(reply))
+    /* A name that is taken is no passing race: someone else has it. */
+    if (!pod || (write_was_overtaken(reply) &&
+                 !text_equal(json_text_at(reply->body, "reason"), "AlreadyExists")))
         return;
     const struct history *known = map_get(&cluster->histories, pod->meta.uid);
     const char *error = kube_succeeded(reply) ? NULL : reply->message;
@@ -90,35 +100,69 @@ static void patch_handle(struct reconciler *reconciler, struct work *work,
     write_send(reconciler, work, &write);
 }
 
-static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod)
+/* A victim of preemption was told when it was chosen. */
+static void explain_eviction(struct reconciler *reconciler, const struct pod *pod,
+                             const struct step *step)
 {
+    const struct offender *offender = step->offender;
+    auto_free char *message = xasprintf("evicting the pod, since %s",
+                                        offender ? offender->message : "its GPUClaim was deleted");
+
+    if (!step->grant->leaving)
+        announce(reconciler, pod, offender ? "LimitBypassed" : "ClaimDeleted", message);
+}
+
+/* A victim's grace ends by its deadline: a kubelet need not shorten a stop that is under way. */
+static void evict(struct reconciler *reconciler, struct work *work, const struct pod *pod,
+                  int64_t deadline_ms)
+{
+    json_t *options = json_build("{s{ss}}", "preconditions", "uid", pod->meta.uid);
+    int64_t left_s = (deadline_ms - clock_wall_ms()) / 1000;
+
+    if (deadline_ms && left_s < pod->grace_s)
+        json_object_set_new(options, "gracePeriodSeconds", json_integer(left_s > 1 ? left_s : 1));
+
     struct write write = {
         .kind = KIND_POD,
         .verb = KUBE_CREATE,
         .namespace = pod->meta.namespace,
         .name = pod->meta.name,
         .subresource = "eviction",
-        .body = json_build("{ss ss s{ss} s{s{ss}}}", "apiVersion", "policy/v1", "kind", "Eviction",
-                           "metadata", "name", pod->meta.name, "deleteOptions", "preconditions",
-                           "uid", pod->meta.uid),
+        .retry_ms = EVICTION_RETRY_MS,
+        .body = json_build("{ss ss s{ss} so}", "apiVersion", "policy/v1", "kind", "Eviction",
+                           "metadata", "name", pod->meta.name, "deleteOptions", options),
+    };
+    write_send(reconciler, work, &write);
+}
+
+static void kill_pod(struct reconciler *reconciler, struct work *work, const struct pod *pod)
+{
+    struct write write = {
+        .kind = KIND_POD,
+        .verb = KUBE_DELETE,
+        .namespace = pod->meta.namespace,
+        .name = pod->meta.name,
+        .body = json_build("{si s{ss}}", "gracePeriodSeconds", 0, "preconditions", "uid",
+                           pod->meta.uid),
     };
 
-    announce(reconciler, pod, "ClaimDeleted", "evicting the pod, since its GPUClaim was deleted");
+    announce(reconciler, pod, "PreemptionTimeout",
+             "deleting the pod, which has outlasted the pool's preemptionTimeout");
     write_send(reconciler, work, &write);
 }
 
 static void rest(struct reconciler *reconciler, struct work *work, const struct pod *pod,
-                 const struct step *step, int64_t now_ms)
+                 const struct step *step)
 {
     const struct wait *wait = queue_wait_of_pod(&reconciler->cluster, pod);
 
-    if (wait)
+    if (wait) {
         announce(reconciler, pod, reason_name(wait->reason), wait->message);
-    else if (step->grant && !grant_is_committed(step->grant) && step->grant->host->write_error &&
-             !step->handle)
+        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, REMINDER_MS);
+    } else if (step->grant && !grant_is_committed(step->grant) && step->grant->host->write_error &&
+               !step->handle) {
         announce(reconciler, pod, reason_name(REASON_WRITE_FAILED), step->grant->host->write_error);
-    if (step->again_ms)
-        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, step->again_ms - now_ms);
+    }
     work_done(work);
 }
 
@@ -135,6 +179,8 @@ void reconcile_pod(struct work *work, void *data)
     }
 
     struct step step = pod_next_step(&reconciler->cluster, pod, now_ms);
+    if (step.again_ms)
+        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, step.again_ms - now_ms);
     switch (step.kind) {
     case STEP_CREATE_CLAIM:
         create_claim(reconciler, work, pod, step.container);
@@ -152,12 +198,16 @@ void reconcile_pod(struct work *work, void *data)
                      json_build("{sn sn}", "allocation", "reservedFor"));
         break;
     case STEP_EVICT:
-        evict(reconciler, work, pod);
+        explain_eviction(reconciler, pod, &step);
+        evict(reconciler, work, pod, step.again_ms);
+        break;
+    case STEP_KILL:
+        kill_pod(reconciler, work, pod);
         break;
     case STEP_NONE:
     case STEP_QUEUE:
     case STEP_WITHDRAW:
-        rest(reconciler, work, pod, &step, now_ms);
+        rest(reconciler, work, pod, &step);
         break;
     }
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 const char *sample_error_name(CUresult result)
@@ -20,6 +21,39 @@ void sample_must(CUresult result, const char *call)
     fprintf(stderr, "%s: %.*s: %s (%d)\n", program_invocation_short_name, (int)strcspn(call, "("),
             call, sample_error_name(result), result);
     exit(EXIT_FAILURE);
+}
+
+void sample_refuse(const char *usage, const char *reason)
+{
+    fprintf(stderr, "%s: %s\n%s", program_invocation_short_name, reason, usage);
+    exit(2);
+}
+
+unsigned sample_number(const char *usage, const char *text)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    if (*end != '\0' || number < 1 || number > INT32_MAX)
+        sample_refuse(usage, "amounts are whole numbers from 1 to 2147483647, with no unit");
+    return (unsigned)number;
+}
+
+double sample_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static int compare(const void *left, const void *right)
+{
+    double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+void sample_sort(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare);
 }
 
 static void stop(int signal)

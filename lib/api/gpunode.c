@@ -23,6 +23,14 @@ const struct gpu *inventory_find(const struct inventory *inventory, const char *
     return NULL;
 }
 
+const struct offender *inventory_offender(const struct inventory *inventory, const char *pod_uid)
+{
+    vec_foreach(offender, &inventory->offenders)
+        if (text_equal(offender->pod_uid, pod_uid))
+            return offender;
+    return NULL;
+}
+
 const char *inventory_problem(const struct inventory *inventory)
 {
     const struct condition *ready = conditions_find(&inventory->conditions, "Ready");
@@ -64,6 +72,9 @@ void inventory_done(struct inventory *inventory)
     free(inventory->driver_version);
     free(inventory->agent_version);
     strings_done(&inventory->over_limit);
+    vec_foreach(offender, &inventory->offenders)
+        free(offender->message);
+    vec_done(&inventory->offenders);
     conditions_done(&inventory->conditions);
     *inventory = (struct inventory){0};
 }
@@ -80,6 +91,14 @@ bool assignment_is_shrinking(const struct assignment *assignment)
 {
     vec_foreach(allocation, &assignment->allocations)
         if (allocation->held_mib)
+            return true;
+    return false;
+}
+
+bool assignment_is_growing(const struct assignment *assignment)
+{
+    vec_foreach(allocation, &assignment->allocations)
+        if (allocation->wanted_mib)
             return true;
     return false;
 }
@@ -103,12 +122,16 @@ struct assignment assignment_copy(const struct assignment *assignment)
     copy.namespace = xstrdup(assignment->namespace);
     copy.claim = xstrdup(assignment->claim);
     copy.container = xstrdup(assignment->container);
+    copy.gang = xstrdup(assignment->gang);
     copy.pool = xstrdup(assignment->pool);
     copy.allocations = (struct allocations){0};
-    vec_foreach(allocation, &assignment->allocations)
-        *vec_add(&copy.allocations) =
-            (struct allocation){xstrdup(allocation->gpu), xstrdup(allocation->model),
-                                allocation->portion, allocation->held_mib};
+    vec_foreach(allocation, &assignment->allocations) {
+        struct allocation *added = vec_add(&copy.allocations);
+
+        *added = *allocation;
+        added->gpu = xstrdup(allocation->gpu);
+        added->model = xstrdup(allocation->model);
+    }
     copy.holders = (struct holders){0};
     vec_foreach(holder, &assignment->holders)
         *vec_add(&copy.holders) = holder_copy(holder);
@@ -128,6 +151,7 @@ void assignment_done(struct assignment *assignment)
     free(assignment->claim);
     free(assignment->container);
     free(assignment->pool);
+    free(assignment->gang);
     allocations_done(&assignment->allocations);
     vec_foreach(holder, &assignment->holders)
         holder_done(holder);

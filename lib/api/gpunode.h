@@ -16,6 +16,12 @@ struct gpu {
 
 struct gpus VEC(struct gpu);
 
+/* A pod that has gone round its limiter, and stays beyond its limit. */
+struct offender {
+    char pod_uid[UID_SIZE], claim_uid[UID_SIZE];
+    char *message;
+};
+
 /* The agent's side. */
 struct inventory {
     struct gpus gpus;
@@ -23,6 +29,7 @@ struct inventory {
     int64_t observed_generation; /* the ledger that the agent has applied */
     /* UIDs of the claims that, as of that generation, still use more memory than their limit. */
     struct strings over_limit;
+    struct VEC(struct offender) offenders;
     struct conditions conditions; /* Ready */
 };
 
@@ -37,7 +44,8 @@ struct holders VEC(struct holder);
 
 enum assignment_state {
     ASSIGNMENT_BOUND,
-    ASSIGNMENT_RELEASING, /* the claim is gone, and its last pods are ending */
+    ASSIGNMENT_RESERVED,  /* room is kept for it; it takes nothing of a card yet */
+    ASSIGNMENT_RELEASING, /* the claim is gone or preempted, and its last pods are ending */
 };
 
 /* The stages of a pod run one after another, so its assignments count as their peak. Stage 0 runs
@@ -49,19 +57,30 @@ enum {
     STAGE_FIRST_INIT
 };
 
+/* Why an assignment must go. All zeroes: it need not. */
+struct preemption {
+    char by_claim_uid[UID_SIZE];
+    int64_t since_ms;
+    int64_t fellows; /* the grants of its gang that go together, itself included */
+};
+
 /* What one claim holds on one node. */
 struct assignment {
     char claim_uid[UID_SIZE];
     char *namespace, *claim;
     char *container; /* of an inline claim; NULL for a standing one */
     char *pool;
-    int64_t priority;
+    char *gang;       /* its name, or NULL */
+    int64_t priority; /* against other namespaces, under the caps that held when it was granted */
+    int64_t own_priority; /* with no cap */
     int64_t bound_ms;
     char grant[GRANT_ID_SIZE]; /* shared by what was granted together, which stands side by side */
     int64_t parts;             /* the number of assignments in that grant */
     int64_t stage;
     enum gpu_mode mode;
     enum assignment_state state;
+    struct preemption preemption;
+    bool reclaimed;            /* it won its room by its namespace's guarantee */
     int64_t shrunk_generation; /* the ledger that first had the smaller limit; 0 if none is held */
     struct allocations allocations; /* in the order in which containers see the cards */
     struct holders holders;
@@ -82,6 +101,7 @@ int64_t gpu_usable_mib(const struct gpu *gpu);
 bool gpu_model_matches(const struct strings *patterns, const char *model);
 
 const struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
+const struct offender *inventory_offender(const struct inventory *inventory, const char *pod_uid);
 /* Why none of the node's cards takes new work, or NULL. */
 const char *inventory_problem(const struct inventory *inventory);
 /* Whether the two offer the same to placement. */
@@ -90,6 +110,7 @@ void inventory_done(struct inventory *inventory);
 
 const struct allocation *assignment_find(const struct assignment *assignment, const char *uuid);
 bool assignment_is_shrinking(const struct assignment *assignment); /* it holds memory back */
+bool assignment_is_growing(const struct assignment *assignment);   /* room is kept for that */
 struct assignment assignment_copy(const struct assignment *assignment);
 void holder_done(struct holder *holder);
 void assignment_done(struct assignment *assignment);

@@ -1,0 +1,224 @@
+#include "controller/core/rank.h"
+
+#include "controller/core/grant.h"
+#include "controller/core/quota.h"
+
+static const struct priority_class *default_class(const struct cluster *cluster)
+{
+    const struct priority_class *class, *lowest = NULL;
+
+    map_foreach(class, cursor, &cluster->priority_classes)
+        if (class->is_default && (!lowest || class->value < lowest->value))
+            lowest = class;
+    return lowest;
+}
+
+struct claimant claimant_of_claim(const struct cluster *cluster, const struct claim *claim,
+                                  const struct pod *pod)
+{
+    const char *named = claim->spec.priority_class;
+    const struct priority_class *class = map_get(&cluster->priority_classes, named);
+    struct claimant claimant = {
+        .namespace = claim->meta.namespace,
+        .gang = claim->spec.gang,
+        .gang_size = claim->spec.gang_size,
+        .priority = pod ? pod->priority : 0,
+        .preempts = !pod || !pod->never_preempts,
+        .missing_class = class ? NULL : named,
+    };
+
+    if (!named && !pod)
+        class = default_class(cluster);
+    if (class) {
+        claimant.priority = class->value;
+        claimant.preempts = !class->never_preempts;
+    }
+    return claimant;
+}
+
+struct claimant claimant_of_pod(const struct cluster *cluster, const struct pod *pod)
+{
+    struct claimant highest = {.namespace = pod->meta.namespace, .priority = INT32_MIN};
+
+    vec_foreach(container, &pod->gpu_containers) {
+        const struct claim *claim = cluster_claim_for(cluster, pod, container);
+
+        if (!claim)
+            continue;
+        struct claimant own = claimant_of_claim(cluster, claim, pod);
+        if (own.missing_class)
+            return own;
+        if (own.priority >= highest.priority)
+            highest = own;
+    }
+    return highest;
+}
+
+/* A quota that counts only some models sets nothing but its maximum. */
+static bool speaks_for(const struct quota *quota, const struct pool *pool)
+{
+    return !quota->models.count &&
+           (!quota->pool || (pool && text_equal(quota->pool, pool->meta.name)));
+}
+
+int64_t rank_capped(const struct tenant *tenant, const struct pool *pool, int64_t priority)
+{
+    int64_t cap = PRIORITY_UNCAPPED;
+
+    if (tenant)
+        vec_foreach(account, &tenant->accounts)
+            if (account->quota->max_priority < cap && speaks_for(account->quota, pool))
+                cap = account->quota->max_priority;
+    if (cap == PRIORITY_UNCAPPED && pool)
+        cap = pool->max_priority;
+    return priority < cap ? priority : cap;
+}
+
+static bool is_preempted(const struct grant *grant)
+{
+    return grant->parts.items->preemption.since_ms != 0;
+}
+
+int64_t rank_lowest_on(const struct cluster *cluster, struct host *host)
+{
+    int64_t as_of = 1 + host->revision + cluster->rules_epoch; /* both only grow */
+
+    if (host->lowest_as_of == as_of)
+        return host->lowest_priority;
+    host->lowest_as_of = as_of;
+    host->lowest_priority = INT64_MAX;
+    vec_foreach(item, &host->grants) {
+        const struct grant *grant = *item;
+        int64_t priority = rank_capped(grant->tenant, host->pool, grant->parts.items->own_priority);
+
+        if (!is_preempted(grant) && priority < host->lowest_priority)
+            host->lowest_priority = priority;
+    }
+    return host->lowest_priority;
+}
+
+struct account *rank_contract(const struct tenant *tenant, const struct pool *pool)
+{
+    if (tenant)
+        vec_foreach(account, &tenant->accounts)
+            if ((account->quota->guarantees || account->quota->weight) &&
+                speaks_for(account->quota, pool))
+                return account;
+    return NULL;
+}
+
+static struct usage beyond(const struct usage *use, const struct quota *quota)
+{
+    const struct usage *guaranteed = &quota->guaranteed;
+
+    if (!quota->guarantees)
+        return *use;
+    return (struct usage){
+        .memory_mib =
+            use->memory_mib > guaranteed->memory_mib ? use->memory_mib - guaranteed->memory_mib : 0,
+        .compute = use->compute > guaranteed->compute ? use->compute - guaranteed->compute : 0,
+    };
+}
+
+struct usage rank_borrowed(const struct account *account)
+{
+    return beyond(&account->used, account->quota);
+}
+
+double rank_share(const struct tenant *tenant, const struct pool *pool,
+                  const struct usage *capacity)
+{
+    const struct account *contract = rank_contract(tenant, pool);
+
+    if (!tenant || !capacity->memory_mib)
+        return 0;
+    struct usage borrowed =
+        contract ? beyond(&contract->planned, contract->quota) : tenant->planned;
+    double memory = (double)borrowed.memory_mib / (double)capacity->memory_mib;
+    double compute = (double)borrowed.compute / (double)capacity->compute;
+    double weight = contract && contract->quota->weight ? (double)contract->quota->weight : 1;
+    return (memory > compute ? memory : compute) / weight;
+}
+
+/* Within a namespace: by priority, then by age. */
+static int compare_grants(const void *a, const void *b)
+{
+    const struct assignment *left = (*(const struct grant *const *)a)->parts.items;
+    const struct assignment *right = (*(const struct grant *const *)b)->parts.items;
+
+    if (left->own_priority != right->own_priority)
+        return left->own_priority > right->own_priority ? -1 : 1;
+    if (left->bound_ms != right->bound_ms)
+        return left->bound_ms < right->bound_ms ? -1 : 1;
+    return strcmp(left->grant, right->grant);
+}
+
+/* The longest run from the top that fits the guarantee is protected. So is a claim further down
+ * that reclaimed its room, while it fits what is left: else a larger one of its namespace could
+ * bind in the space beside it, both be preempted, and it reclaim again, for ever. */
+static void mark_protected(const struct tenant *tenant, struct account *contract)
+{
+    struct pointers order = {0};
+    struct usage sum = {0};
+    bool unbroken = true;
+
+    vec_foreach(item, &tenant->grants)
+        if (!is_preempted(*item) &&
+            rank_contract(tenant, ((struct grant *)*item)->host->pool) == contract)
+            *vec_add(&order) = *item;
+    vec_sort(&order, compare_grants);
+
+    vec_foreach(item, &order) {
+        struct grant *grant = *item;
+        struct usage with = sum;
+
+        usage_add(&with, quota_usage(contract->quota, &grant->parts), 1);
+        bool fits = usage_within(&with, &contract->quota->guaranteed);
+        unbroken &= fits;
+        grant->protected = unbroken || (fits && grant->parts.items->reclaimed);
+        if (grant->protected)
+            sum = with;
+    }
+    contract->ranked = true;
+    vec_done(&order);
+}
+
+static bool fits_guarantee(const struct grant *grant)
+{
+    struct account *contract = rank_contract(grant->tenant, grant->host->pool);
+
+    if (!contract || !contract->quota->guarantees)
+        return false;
+    if (!contract->ranked)
+        mark_protected(grant->tenant, contract);
+    return grant->protected;
+}
+
+bool rank_is_protected(const struct cluster *cluster, const struct grant *grant)
+{
+    if (!fits_guarantee(grant))
+        return false;
+
+    const struct pointers *gang = multimap_get(&cluster->grants_by_gang, grant->gang);
+    vec_foreach(member, gang)
+        if (!is_preempted(*member) && !fits_guarantee(*member))
+            return false;
+    return true;
+}
+
+struct usage rank_headroom(const struct tenant *tenant, const struct account *contract,
+                           int64_t priority, const struct pointers *replaced)
+{
+    struct usage headroom = contract->quota->guaranteed;
+
+    vec_foreach(item, &tenant->grants) {
+        const struct grant *grant = *item;
+        bool counts = !is_preempted(grant) && grant->parts.items->own_priority >= priority;
+
+        vec_foreach(other, replaced)
+            counts &= *other != grant;
+        if (counts)
+            usage_add(&headroom, quota_usage(contract->quota, &grant->parts), -1);
+    }
+    return headroom;
+}
