@@ -58,11 +58,9 @@ static void grant_now(const struct cluster *cluster, const struct request *reque
 {
     struct plans *plans = &decision->plans;
 
-    if (plans->count == 1)
-        finish(cluster, request, ASSIGNMENT_BOUND, now_ms, plans);
-    else if (!all_are_as_reserved(plans))
+    if (plans->count > 1 && !all_are_as_reserved(plans))
         finish(cluster, request, ASSIGNMENT_RESERVED, now_ms, plans);
-    else if (grant_unit_is_committed(cluster, plans->items->replaces))
+    else if (plans->count == 1 || grant_unit_is_committed(cluster, plans->items->replaces))
         finish(cluster, request, ASSIGNMENT_BOUND, now_ms, plans);
     else
         plans_done(plans);

@@ -96,8 +96,7 @@ struct history {
     struct VEC(struct refusal) refusals;
 
     /* The caller's notes. */
-    int64_t lowest_priority, lowest_as_of; /* a cache for rank.c */
-    char *write_error;                     /* why the last write for the pod failed, or NULL */
+    char *write_error; /* why the last write for the pod failed, or NULL */
     int64_t announced_ms;
     uint64_t announced; /* the digest of its last Event */
 };

@@ -12,6 +12,9 @@
 #ifndef SEEDS
 #define SEEDS 40
 #endif
+#ifndef FIRST_SEED
+#define FIRST_SEED 1
+#endif
 #define STEPS 120
 #define NAMES 12
 #define QUOTA_MIB 40960
@@ -379,7 +382,7 @@ static void empty_out(struct world *world)
 
 TEST(the_invariants_hold_after_every_step)
 {
-    for (uint64_t run = 1; run <= SEEDS; run++) {
+    for (uint64_t run = FIRST_SEED; run < FIRST_SEED + SEEDS; run++) {
         auto_world struct world *world = world_new();
         int running[ARRAY_SIZE(gangs)] = {0};
 
@@ -421,6 +424,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_invariants_hold_after_every_step),
     };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    if (failed)
+        printf("to repeat it, compile with -DFIRST_SEED=%d -DSEEDS=1\n", world_seed);
+    return failed;
 }

@@ -142,8 +142,8 @@ static bool is_contract(const struct quota *quota)
 
 void observe_quota(struct cluster *cluster, const struct quota *old, const struct quota *new)
 {
-    bool edited = !old || !new || old->meta.generation != new->meta.generation;
     struct tenant *tenant = cluster_tenant(cluster, (new ? new : old)->meta.namespace);
+    bool edited = !old || !new || old->meta.generation != new->meta.generation;
     struct account *account = old ? quota_account(cluster, old) : vec_add(&tenant->accounts);
 
     cluster->rules_epoch += edited;

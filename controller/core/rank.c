@@ -213,7 +213,7 @@ struct usage rank_headroom(const struct tenant *tenant, const struct account *co
 
     vec_foreach(item, &tenant->grants) {
         const struct grant *grant = *item;
-        bool counts = !is_preempted(grant) && grant->parts.items->own_priority >= priority;
+        bool counts = grant->parts.items->own_priority >= priority;
 
         vec_foreach(other, replaced)
             counts &= *other != grant;

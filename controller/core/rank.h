@@ -41,7 +41,7 @@ double rank_share(const struct tenant *tenant, const struct pool *pool,
 bool rank_is_protected(const struct cluster *cluster, const struct grant *grant);
 
 /* How much more a claim of this priority can take and be protected. Grants that are `replaced`
- * do not count. */
+ * do not count. Preempted ones do until they have gone, since they may yet be let off. */
 struct usage rank_headroom(const struct tenant *tenant, const struct account *contract,
                            int64_t priority, const struct pointers *replaced);
 

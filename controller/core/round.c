@@ -11,8 +11,10 @@
 #include "controller/core/turn.h"
 #include "lib/base/backoff.h"
 
-/* After this many tries that come to nothing, the caller gets its loop back for a turn. */
-#define MAX_FRUITLESS_TRIES 64
+/* After this much effort, the caller gets its loop back for a turn. A try that comes to nothing
+ * has looked at every node, and so counts for more. */
+#define MAX_EFFORT 1024
+#define FRUITLESS_EFFORT 16
 
 #define REFUSAL_FIRST_MS 10000
 #define REFUSAL_MAX_MS 300000
@@ -207,7 +209,7 @@ static bool upsets_the_queue(const struct cluster *cluster, const struct waiter 
 }
 
 /* Returns whether anyone was tried. */
-static bool serve_queue(struct cluster *cluster, int64_t now_ms, int *fruitless)
+static bool serve_queue(struct cluster *cluster, int64_t now_ms, int *effort)
 {
     struct waiter *waiter;
     struct turns turns;
@@ -222,8 +224,8 @@ static bool serve_queue(struct cluster *cluster, int64_t now_ms, int *fruitless)
         else
             entered = serve(cluster, &turns, waiter);
         any = true;
-        *fruitless += !entered;
-        if (*fruitless >= MAX_FRUITLESS_TRIES || upsets_the_queue(cluster, waiter, entered))
+        *effort += entered ? 1 : FRUITLESS_EFFORT;
+        if (*effort >= MAX_EFFORT || upsets_the_queue(cluster, waiter, entered))
             break;
     }
     turns_done(&turns, !waiter);
@@ -240,16 +242,16 @@ static void prune_tenants(struct cluster *cluster)
 
 int64_t round_run(struct cluster *cluster, int64_t now_ms)
 {
-    int fruitless = 0;
+    int effort = 0;
     bool any = false;
 
     settle(cluster, now_ms);
-    while (fruitless < MAX_FRUITLESS_TRIES &&
-           (serve_queue(cluster, now_ms, &fruitless) || (!any && turns_refresh(cluster, now_ms)))) {
+    while (effort < MAX_EFFORT &&
+           (serve_queue(cluster, now_ms, &effort) || (!any && turns_refresh(cluster, now_ms)))) {
         any = true;
         settle(cluster, now_ms);
     }
     if (any)
         prune_tenants(cluster); /* those that what-ifs made */
-    return fruitless < MAX_FRUITLESS_TRIES ? turns_next_ms(cluster) : now_ms;
+    return effort < MAX_EFFORT ? turns_next_ms(cluster) : now_ms;
 }
