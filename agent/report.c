@@ -5,11 +5,8 @@
 static void add_gpu(struct inventory *report, const struct gpu *facts, const char *problem)
 {
     struct gpu *gpu = vec_add(&report->gpus);
-    *gpu = *facts;
-    gpu->uuid = xstrdup(facts->uuid);
-    gpu->model = xstrdup(facts->model);
-    gpu->bus_id = xstrdup(facts->bus_id);
-    gpu->compute_capability = xstrdup(facts->compute_capability);
+    *gpu = gpu_copy(facts);
+    free(gpu->problem);
     gpu->problem = xstrdup(problem);
 }
 

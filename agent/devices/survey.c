@@ -13,11 +13,7 @@ void survey_free(struct survey *survey)
     if (!survey)
         return;
     vec_foreach(card, &survey->cards) {
-        free(card->gpu.uuid);
-        free(card->gpu.model);
-        free(card->gpu.bus_id);
-        free(card->gpu.compute_capability);
-        free(card->gpu.problem);
+        gpu_done(&card->gpu);
         vec_done(&card->processes);
     }
     vec_done(&survey->cards);

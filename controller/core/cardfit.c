@@ -23,6 +23,7 @@ static bool is_selected(const struct gpu_selector *selector, const struct host *
 {
     return (!selector->uuids.count || strings_contain(&selector->uuids, gpu->uuid)) &&
            !strings_contain(&selector->exclude_uuids, gpu->uuid) &&
+           gpu->multiprocessors >= selector->min_multiprocessors &&
            version_at_least(gpu->compute_capability, selector->min_compute_capability) &&
            version_at_least(host->gpunode->inventory.driver_version, selector->min_driver_version);
 }

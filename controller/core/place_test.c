@@ -46,6 +46,8 @@ static const struct placement {
     {"a model is excluded", .spec = "{selector: {excludeModels: [M32]}}", "a-0"},
     {"a card is excluded", .spec = "{selector: {excludeUuids: [b-0]}}", "b-1"},
     {"a least size", .spec = "{selector: {minMemory: 33Gi}}", "a-0"},
+    {"just enough multiprocessors", .spec = "{selector: {minMultiprocessors: 32}}", "b-0"},
+    {"one too few", .spec = "{selector: {minMultiprocessors: 33}}", "a-0"},
     {"versions compare as numbers", .spec = "{selector: {minDriverVersion: '570.9'}}", "b-0"},
     {"an older card is ruled out", .spec = "{selector: {minComputeCapability: '8.10'}}",
      "NoMatchingGPU"},

@@ -241,8 +241,10 @@ void world_add_node(struct world *world, const char *name, int cards, int gib)
 
     for (int i = 0; i < cards; i++)
         buffer_printf(
-            &gpus, "{uuid: %s-%d, index: %d, model: M%d, memoryMiB: %d, computeCapability: '8.9'},",
-            name, i, i, gib, gib * 1024);
+            &gpus,
+            "{uuid: %s-%d, index: %d, model: M%d, memoryMiB: %d, computeCapability: '8.9', "
+            "multiprocessors: %d},",
+            name, i, i, gib, gib * 1024, gib);
     world_put(world, "Node", name,
               "metadata: {labels: {host: %s}}, status: {allocatable: {cpu: '8', pods: '110'}}",
               name);

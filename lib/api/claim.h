@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 
 #define CLAIM_MAX_COUNT 64
+#define CLAIM_MAX_MULTIPROCESSORS 65536
 #define GANG_MAX_SIZE 1024
 #define CLAIM_MAX_MEMORY_MIB (INT64_C(16) << 20)
 #define SHARE_WHOLE_PPM 1000000
@@ -34,7 +35,7 @@ struct gpu_selector {
     struct strings models, exclude_models; /* patterns; see gpu_model_matches */
     struct strings uuids, exclude_uuids;
     bool mixed_models;
-    int64_t min_memory_mib;
+    int64_t min_memory_mib, min_multiprocessors;
     char *min_compute_capability, *min_driver_version; /* dotted numbers, or NULL */
 };
 
@@ -45,6 +46,7 @@ struct claim_spec {
     enum gpu_mode mode;
     char *pool;
     struct gpu_selector selector;
+    bool topology_required; /* all on the fastest kind of link that the node has */
     char *priority_class;
     char *gang;
     int64_t gang_size;

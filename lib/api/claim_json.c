@@ -60,6 +60,21 @@ static int read_gang_size(const json_t *value, void *target, struct error *err)
     return read_number(value, GANG_MAX_SIZE, target, err);
 }
 
+static int read_multiprocessors(const json_t *value, void *target, struct error *err)
+{
+    return read_number(value, CLAIM_MAX_MULTIPROCESSORS, target, err);
+}
+
+static int read_topology(const json_t *value, void *target, struct error *err)
+{
+    bool required = text_equal(json_string_value(value), "Required");
+
+    if (!required && !text_equal(json_string_value(value), "Preferred"))
+        return error_set(err, EINVAL, "must be Preferred or Required");
+    *(bool *)target = required;
+    return 0;
+}
+
 static int read_mode(const json_t *value, void *target, struct error *err)
 {
     enum gpu_mode mode = gpu_mode_from_name(json_string_value(value));
@@ -137,6 +152,7 @@ static const struct field fields[] = {
     {"count", read_count, AT(count)},
     {"mode", read_mode, AT(mode)},
     {"pool", read_name, AT(pool)},
+    {"topology", read_topology, AT(topology_required)},
     {"priorityClassName", read_name, AT(priority_class)},
     {"gang", NULL, 0},
     {"gang.name", read_name, AT(gang)},
@@ -148,6 +164,7 @@ static const struct field fields[] = {
     {"selector.uuids", read_patterns, AT(selector.uuids)},
     {"selector.excludeUuids", read_patterns, AT(selector.exclude_uuids)},
     {"selector.minMemory", read_size, AT(selector.min_memory_mib)},
+    {"selector.minMultiprocessors", read_multiprocessors, AT(selector.min_multiprocessors)},
     {"selector.minComputeCapability", read_version, AT(selector.min_compute_capability)},
     {"selector.minDriverVersion", read_version, AT(selector.min_driver_version)},
 };
@@ -231,13 +248,14 @@ static json_t *amounts_to_json(const struct amounts *amounts)
 static json_t *selector_to_json(const struct gpu_selector *selector)
 {
     /* clang-format off */
-    return unless_empty(json_build("{so* so* so* so* so* so* ss* ss*}",
+    return unless_empty(json_build("{so* so* so* so* so* so* so* ss* ss*}",
         "models", unless_empty(json_from_strings(&selector->models)),
         "excludeModels", unless_empty(json_from_strings(&selector->exclude_models)),
         "mixedModels", selector->mixed_models ? json_true() : NULL,
         "uuids", unless_empty(json_from_strings(&selector->uuids)),
         "excludeUuids", unless_empty(json_from_strings(&selector->exclude_uuids)),
         "minMemory", amount_memory_to_json((struct memory){.mib = selector->min_memory_mib}),
+        "minMultiprocessors", selector->min_multiprocessors ? json_integer(selector->min_multiprocessors) : NULL,
         "minComputeCapability", selector->min_compute_capability,
         "minDriverVersion", selector->min_driver_version));
     /* clang-format on */
@@ -246,12 +264,13 @@ static json_t *selector_to_json(const struct gpu_selector *selector)
 json_t *claim_spec_to_json(const struct claim_spec *spec)
 {
     /* clang-format off */
-    return json_build("{so* so* so* ss* ss* ss* so* so*}",
+    return json_build("{so* so* so* ss* ss* ss* ss* so* so*}",
         "limits", amounts_to_json(&spec->limits),
         "requests", amounts_to_json(&spec->requests),
         "count", spec->count ? json_integer(spec->count) : NULL,
         "mode", spec->mode == MODE_UNSET ? NULL : gpu_mode_name(spec->mode),
         "pool", spec->pool,
+        "topology", spec->topology_required ? "Required" : NULL,
         "priorityClassName", spec->priority_class,
         "gang", spec->gang ? json_build("{ss sI}", "name", spec->gang, "size", (json_int_t)spec->gang_size) : NULL,
         "selector", selector_to_json(&spec->selector));

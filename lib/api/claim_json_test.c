@@ -50,7 +50,7 @@ TEST(every_field_is_written_back)
         "{limits: {memory: 12.3456%, compute: 2}, requests: {memory: 1%, compute: 1}, count: 3, "
         "mode: Virtual, pool: p, selector: {models: [a], excludeModels: [b], mixedModels: true, "
         "uuids: [c], excludeUuids: [d], minMemory: 40Gi, minComputeCapability: '8.0', "
-        "minDriverVersion: '570'}}";
+        "minDriverVersion: '570', minMultiprocessors: 100}, topology: Required}";
     auto_cleanup(claim_spec_done) struct claim_spec spec = CLAIM_SPEC_EMPTY;
     auto_json json_t *given = NULL;
     struct error err;
@@ -91,6 +91,8 @@ static const struct refusal {
     {"limits: 1Gi", "limits must be a mapping"},
     {"selector: {models: A100}", "selector.models: must be a list"},
     {"selector: {minComputeCapability: 8.0}", "in quotes"},
+    {"selector: {minMultiprocessors: 0}", "minMultiprocessors: must be a whole number from 1"},
+    {"topology: required", "topology: must be Preferred or Required"},
     {"[]", "the spec must be a mapping"},
 };
 

@@ -7,6 +7,38 @@ int64_t gpu_usable_mib(const struct gpu *gpu)
     return gpu->memory_mib > gpu->reserved_mib ? gpu->memory_mib - gpu->reserved_mib : 0;
 }
 
+int64_t gpu_sellable_mib(const struct gpu *gpu)
+{
+    int64_t mib = gpu_usable_mib(gpu) - gpu->outsider_mib;
+
+    return mib > 0 ? mib : 0;
+}
+
+struct gpu gpu_copy(const struct gpu *gpu)
+{
+    struct gpu copy = *gpu;
+
+    copy.uuid = xstrdup(gpu->uuid);
+    copy.model = xstrdup(gpu->model);
+    copy.bus_id = xstrdup(gpu->bus_id);
+    copy.compute_capability = xstrdup(gpu->compute_capability);
+    copy.problem = xstrdup(gpu->problem);
+    copy.links = (struct links){0};
+    vec_foreach(speed, &gpu->links)
+        *vec_add(&copy.links) = *speed;
+    return copy;
+}
+
+void gpu_done(struct gpu *gpu)
+{
+    free(gpu->uuid);
+    free(gpu->model);
+    free(gpu->bus_id);
+    free(gpu->compute_capability);
+    free(gpu->problem);
+    vec_done(&gpu->links);
+}
+
 bool gpu_model_matches(const struct strings *patterns, const char *model)
 {
     vec_foreach(pattern, patterns)
@@ -21,6 +53,13 @@ const struct gpu *inventory_find(const struct inventory *inventory, const char *
         if (text_equal(gpu->uuid, uuid))
             return gpu;
     return NULL;
+}
+
+int inventory_link_speed(const struct inventory *inventory, size_t a, size_t b)
+{
+    const struct links *links = &inventory->gpus.items[a].links;
+
+    return a != b && b < links->count ? links->items[b] : LINK_UNKNOWN;
 }
 
 const struct offender *inventory_offender(const struct inventory *inventory, const char *pod_uid)
@@ -45,6 +84,8 @@ static bool gpu_equal(const struct gpu *a, const struct gpu *b)
     return text_equal(a->uuid, b->uuid) && text_equal(a->model, b->model) &&
            text_equal(a->compute_capability, b->compute_capability) && a->index == b->index &&
            a->memory_mib == b->memory_mib && a->reserved_mib == b->reserved_mib &&
+           a->multiprocessors == b->multiprocessors && a->numa_node == b->numa_node &&
+           a->outsider_mib == b->outsider_mib && a->lost == b->lost &&
            text_equal(a->problem, b->problem);
 }
 
@@ -52,22 +93,21 @@ bool inventory_same_cards(const struct inventory *a, const struct inventory *b)
 {
     if (a->gpus.count != b->gpus.count)
         return false;
-    for (size_t i = 0; i < a->gpus.count; i++)
+    for (size_t i = 0; i < a->gpus.count; i++) {
         if (!gpu_equal(&a->gpus.items[i], &b->gpus.items[i]))
             return false;
+        for (size_t peer = 0; peer < a->gpus.count; peer++)
+            if (inventory_link_speed(a, i, peer) != inventory_link_speed(b, i, peer))
+                return false;
+    }
     return text_equal(a->driver_version, b->driver_version) &&
            text_equal(inventory_problem(a), inventory_problem(b));
 }
 
 void inventory_done(struct inventory *inventory)
 {
-    vec_foreach(gpu, &inventory->gpus) {
-        free(gpu->uuid);
-        free(gpu->model);
-        free(gpu->bus_id);
-        free(gpu->compute_capability);
-        free(gpu->problem);
-    }
+    vec_foreach(gpu, &inventory->gpus)
+        gpu_done(gpu);
     vec_done(&inventory->gpus);
     free(inventory->driver_version);
     free(inventory->agent_version);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/api/claim.h"
+#include "lib/api/link.h"
 
 #define GRANT_ID_SIZE 13
 
@@ -9,9 +10,14 @@ struct gpu {
     char *uuid, *model, *bus_id;
     char *compute_capability; /* such as "9.0" */
     int64_t index;
-    int64_t memory_mib;   /* all of it */
-    int64_t reserved_mib; /* what the driver keeps for itself */
-    char *problem;        /* why it takes no new work; NULL if it is healthy */
+    int64_t multiprocessors; /* 0 if unknown */
+    int64_t numa_node;       /* -1 if unknown */
+    int64_t memory_mib;      /* all of it */
+    int64_t reserved_mib;    /* what the driver keeps for itself */
+    int64_t outsider_mib;    /* what processes hold that are no claim's */
+    char *problem;           /* why it takes no new work; NULL if it is healthy */
+    bool lost; /* off the bus or no longer listed, so its claims must move. It has a problem too */
+    struct links links; /* by position in the inventory; see inventory_link_speed */
 };
 
 struct gpus VEC(struct gpu);
@@ -95,12 +101,20 @@ struct gpunode {
     struct inventory inventory;
 };
 
+/* What shares and whole cards are resolved against. It does not vary with what outsiders hold. */
 int64_t gpu_usable_mib(const struct gpu *gpu);
+/* What may be booked: that, less what outsiders hold. It can fall below what is booked already. */
+int64_t gpu_sellable_mib(const struct gpu *gpu);
+struct gpu gpu_copy(const struct gpu *gpu);
+void gpu_done(struct gpu *gpu);
 
 /* Whether any pattern names the model. Letter case is ignored, and * stands for any text. */
 bool gpu_model_matches(const struct strings *patterns, const char *model);
 
 const struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
+/* Between the cards at two positions of `gpus`: higher is faster, and link_kind() names it. It is 0
+ * if unknown, and from a card to itself. */
+int inventory_link_speed(const struct inventory *inventory, size_t a, size_t b);
 const struct offender *inventory_offender(const struct inventory *inventory, const char *pod_uid);
 /* Why none of the node's cards takes new work, or NULL. */
 const char *inventory_problem(const struct inventory *inventory);

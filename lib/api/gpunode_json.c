@@ -173,30 +173,45 @@ json_t *assignment_to_json(const struct assignment *assignment)
 
 static struct gpu gpu_from_json(const json_t *json)
 {
+    bool lost = json_true_at(json, "lost");
+    const char *problem = json_text_at(json, "problem");
+
     return (struct gpu){
         .uuid = text_at(json, "uuid"),
         .model = text_at(json, "model"),
         .bus_id = text_at(json, "busID"),
         .compute_capability = text_at(json, "computeCapability"),
         .index = amount_at(json, "index"),
+        .multiprocessors = amount_at(json, "multiprocessors"),
+        .numa_node = json_int_at(json, "numaNode", -1),
         .memory_mib = amount_at(json, "memoryMiB"),
         .reserved_mib = amount_at(json, "reservedMiB"),
-        .problem = json_dup_at(json, "problem"),
+        .outsider_mib = amount_at(json, "outsiderMiB"),
+        .problem = xstrdup(lost && !problem ? "it is lost" : problem),
+        .lost = lost,
+        .links = links_parse(json_text_at(json, "links")),
     };
 }
 
-static json_t *gpu_to_json(const struct gpu *gpu)
+static json_t *gpu_to_json(const struct gpu *gpu, size_t position)
 {
+    auto_free char *links = links_format(&gpu->links, position);
+
     /* clang-format off */
-    return json_build("{so sI so so so sI sI sb so*}",
+    return json_build("{so sI so so so so* so* ss* sI sI so* sb so* so*}",
         "uuid", json_text(gpu->uuid),
         "index", (json_int_t)gpu->index,
         "model", json_text(gpu->model),
         "busID", json_text(gpu->bus_id),
         "computeCapability", json_text(gpu->compute_capability),
+        "multiprocessors", unless_zero(gpu->multiprocessors),
+        "numaNode", gpu->numa_node >= 0 ? json_integer(gpu->numa_node) : NULL,
+        "links", links,
         "memoryMiB", (json_int_t)gpu->memory_mib,
         "reservedMiB", (json_int_t)gpu->reserved_mib,
+        "outsiderMiB", unless_zero(gpu->outsider_mib),
         "healthy", !gpu->problem,
+        "lost", gpu->lost ? json_true() : NULL,
         "problem", gpu->problem ? json_text(gpu->problem) : NULL);
     /* clang-format on */
 }
@@ -225,6 +240,11 @@ static void inventory_from_json(const json_t *object, struct inventory *inventor
         if (!text_empty(json_text_at(item, "uuid")) &&
             !inventory_find(inventory, json_text_at(item, "uuid")))
             *vec_add(&inventory->gpus) = gpu_from_json(item);
+    /* Links go by position, so they mean nothing once a card has been left out. */
+    vec_foreach(gpu, &inventory->gpus)
+        if (gpu->links.count != inventory->gpus.count ||
+            json_array_size(gpus) != inventory->gpus.count)
+            vec_done(&gpu->links);
     inventory->driver_version = json_dup_at(status, "driverVersion");
     inventory->agent_version = json_dup_at(status, "agentVersion");
     inventory->observed_generation = json_int_at(status, "observedGeneration", 0);
@@ -240,8 +260,8 @@ json_t *inventory_to_json(const struct inventory *inventory, const struct invent
     json_t *gpus = json_build("[]");
     json_t *offenders = inventory->offenders.count ? json_build("[]") : NULL;
 
-    vec_foreach(gpu, &inventory->gpus)
-        json_array_append_new(gpus, gpu_to_json(gpu));
+    for (size_t i = 0; i < inventory->gpus.count; i++)
+        json_array_append_new(gpus, gpu_to_json(&inventory->gpus.items[i], i));
     vec_foreach(offender, &inventory->offenders)
         json_array_append_new(offenders, offender_to_json(offender));
 

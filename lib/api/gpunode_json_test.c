@@ -63,11 +63,92 @@ TEST(bookings_add_up)
     }
 }
 
+static struct gpunode *with_cards(const char *cards)
+{
+    auto_free char *text = xasprintf("status: {gpus: [%s]}", cards);
+    auto_json json_t *object = parse(text);
+
+    return gpunode_from_json(object);
+}
+
+TEST(cards_are_written_as_they_were_read)
+{
+    auto_json json_t *object = parse(
+        "status: {gpus: [{uuid: a, index: 0, model: M, busID: b, computeCapability: '9.0', "
+        "multiprocessors: 132, numaNode: 0, links: 'X NV18', memoryMiB: 9, reservedMiB: 1, "
+        "outsiderMiB: 2, healthy: false, lost: true, problem: p}, {uuid: b, index: 1, model: M, "
+        "busID: c, computeCapability: '9.0', memoryMiB: 9, reservedMiB: 1, healthy: true}]}");
+    auto_cleanup(gpunode_freep) struct gpunode *gpunode = gpunode_from_json(object);
+    auto_json json_t *written = inventory_to_json(&gpunode->inventory, NULL, 0);
+
+    assert_true(json_equal(json_at(written, "gpus"), json_at(object, "status.gpus")));
+}
+
+#define PAIR(links) "{uuid: a, links: '" links "'}, {uuid: b}"
+
+static const struct linking {
+    const char *rule, *cards;
+    int speed;
+} linkings[] = {
+    {"across NUMA nodes", PAIR("X SYS"), LINK_SYSTEM},
+    {"within one", PAIR("X NODE"), LINK_NUMA_NODE},
+    {"a host bridge", PAIR("X PHB"), LINK_HOST_BRIDGE},
+    {"several switches", PAIR("X PXB"), LINK_PCIE_SWITCHES},
+    {"one switch", PAIR("X PIX"), LINK_PCIE_SWITCH},
+    {"one NVLink", PAIR("X NV1"), LINK_NVLINK},
+    {"more are faster", PAIR("X NV12"), LINK_NVLINK + 11},
+    {"none is no link", PAIR("X NV0"), LINK_UNKNOWN},
+    {"a word of a later release", PAIR("X PIXEL"), LINK_UNKNOWN},
+    {"an older agent gives none", "{uuid: a}, {uuid: b}", LINK_UNKNOWN},
+    {"a row of another length", PAIR("X PIX PIX"), LINK_UNKNOWN},
+    {"a list with a card left out", "{}, " PAIR("X PIX"), LINK_UNKNOWN},
+};
+
+TEST(links_are_ranked)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(linkings); i++) {
+        auto_cleanup(gpunode_freep) struct gpunode *gpunode = with_cards(linkings[i].cards);
+
+        assert_row(linkings[i].rule,
+                   inventory_link_speed(&gpunode->inventory, 0, 1) == linkings[i].speed);
+    }
+}
+
+TEST(every_change_that_placement_heeds_is_noticed)
+{
+    static const char *const changes[] = {"multiprocessors: 1", "numaNode: 0", "outsiderMiB: 1",
+                                          "lost: true", "links: X PIX"};
+    auto_cleanup(gpunode_freep) struct gpunode *old =
+        with_cards("{uuid: a, problem: p}, {uuid: b}");
+
+    for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+        auto_free char *cards = xasprintf("{uuid: a, problem: p, %s}, {uuid: b}", changes[i]);
+        auto_cleanup(gpunode_freep) struct gpunode *new = with_cards(cards);
+
+        assert_row(changes[i], inventory_same_cards(&new->inventory, &new->inventory));
+        assert_row(changes[i], !inventory_same_cards(&old->inventory, &new->inventory));
+    }
+}
+
+TEST(what_outsiders_hold_is_not_sold)
+{
+    const struct gpu gpu = {.memory_mib = 100, .reserved_mib = 10, .outsider_mib = 20};
+
+    assert_int_equal(gpu_usable_mib(&gpu), 90);
+    assert_int_equal(booking_fit(&(struct booking){70, .virtual = 1}, &gpu, 100), CARD_FITS);
+    assert_int_equal(booking_fit(&(struct booking){71, .virtual = 1}, &gpu, 100), CARD_NO_MEMORY);
+    assert_int_equal(booking_fit(&(struct booking){.physical = 1}, &gpu, 100), CARD_NO_MEMORY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_assignment_is_written_as_it_was_read),
         cmocka_unit_test(bookings_add_up),
+        cmocka_unit_test(cards_are_written_as_they_were_read),
+        cmocka_unit_test(links_are_ranked),
+        cmocka_unit_test(every_change_that_placement_heeds_is_noticed),
+        cmocka_unit_test(what_outsiders_hold_is_not_sold),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

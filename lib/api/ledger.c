@@ -78,7 +78,8 @@ enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu,
 {
     if (booking->physical > 0 && booking->physical + booking->virtual > 1)
         return CARD_MODE_CONFLICT;
-    if (booking->memory_mib > gpu_usable_mib(gpu))
+    if (booking->memory_mib > gpu_sellable_mib(gpu) ||
+        (booking->physical > 0 && gpu->outsider_mib > 0))
         return CARD_NO_MEMORY;
     return booking->compute > compute_percent ? CARD_NO_COMPUTE : CARD_FITS;
 }

@@ -32,6 +32,7 @@ enum card_fit {
     CARD_NO_COMPUTE,
 };
 
-/* Whether a card can carry this much in all, if it is sold up to `compute_percent`. */
+/* Whether a card can carry this much in all, if it is sold up to `compute_percent`. What
+ * outsiders hold is not sold, and a card that they use is not sold whole. */
 enum card_fit booking_fit(const struct booking *booking, const struct gpu *gpu,
                           int64_t compute_percent);

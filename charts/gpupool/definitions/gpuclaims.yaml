@@ -63,6 +63,11 @@ spec:
             : !has(self.spec) || !has(self.spec.selector)
           fieldPath: .spec.selector
           message: cannot be changed; only requests, limits, count and mode can
+        - rule: >-
+            (has(oldSelf.spec) && has(oldSelf.spec.topology) && oldSelf.spec.topology == 'Required') ==
+            (has(self.spec) && has(self.spec.topology) && self.spec.topology == 'Required')
+          fieldPath: .spec.topology
+          message: cannot be changed; only requests, limits, count and mode can
         properties:
           apiVersion: {type: string}
           kind: {type: string}
@@ -203,6 +208,12 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 1024
+              topology:
+                description: >-
+                  For several cards. Preferred, the default, takes the best linked set that is free. Required waits
+                  until all are on the fastest kind of link that the node has.
+                type: string
+                enum: [Preferred, Required]
               selector:
                 description: Which cards will do.
                 type: object
@@ -250,6 +261,11 @@ spec:
                         self.matches('^[1-9][0-9]{0,5}(Ki)?$') || quantity(self).compareTo(quantity('0')) == 0 ||
                         (!quantity(self).isLessThan(quantity('1Mi')) && !quantity(self).isGreaterThan(quantity('16Ti')))
                       message: must be 0, or from 1Mi to 16Ti
+                  minMultiprocessors:
+                    description: Only cards that are known to have at least this many streaming multiprocessors.
+                    type: integer
+                    minimum: 1
+                    maximum: 65536
                   minComputeCapability:
                     description: Only cards of at least this compute capability, such as "8.0".
                     type: string

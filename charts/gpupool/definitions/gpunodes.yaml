@@ -152,10 +152,21 @@ spec:
                     model: {type: string, maxLength: 128, description: As the driver names it.}
                     busID: {type: string, maxLength: 64, description: Its PCI address.}
                     computeCapability: {type: string, maxLength: 32, description: Such as 9.0.}
+                    multiprocessors: {type: integer, minimum: 0, description: Its streaming multiprocessors. Absent if unknown.}
+                    numaNode: {type: integer, minimum: 0, description: The NUMA node that is nearest. Absent if unknown.}
+                    links:
+                      description: >-
+                        How it is joined to each card of this list, in order. From the fastest: NV12 for 12 NVLinks,
+                        PIX for one PCIe switch, PXB for several, PHB for a host bridge, NODE for one NUMA node,
+                        SYS for two. X is the card itself, and ? is unknown.
+                      type: string
+                      maxLength: 1280
                     memoryMiB: {type: integer, description: All of its memory.}
                     reservedMiB: {type: integer, description: "What the driver keeps, which is not handed out."}
+                    outsiderMiB: {type: integer, minimum: 0, description: "What processes outside any claim hold, which is not handed out."}
                     healthy: {type: boolean, description: Whether it takes new work.}
                     problem: {type: string, description: Why it does not.}
+                    lost: {type: boolean, description: "Whether it has fallen off the bus or is no longer listed, so that its claims must move."}
               driverVersion: {type: string, maxLength: 128, description: The version of the GPU driver.}
               agentVersion: {type: string, maxLength: 128, description: The version of the agent.}
               overLimit:
