@@ -131,7 +131,7 @@ struct cluster {
     bool hold_ended;  /* since then too */
     int64_t rules_epoch; /* a pool, quota, node or class changed */
     int64_t pods_epoch;  /* a pod came to a node or left it */
-    int64_t book_epoch;  /* any ledger changed, so the figures in messages may have */
+    int64_t book_epoch;  /* a ledger or a hold changed, so the figures in messages may have */
 
     struct changes undecided;          /* for the next round */
     struct changes unwritten;          /* for the caller, who empties it */

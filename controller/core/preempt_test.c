@@ -305,6 +305,21 @@ TEST(nobody_is_evicted_before_the_reservation_is_committed)
     assert_string_equal(running(world), "l");
 }
 
+TEST(the_end_of_a_hold_lets_one_preempt_who_waits_for_quota)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_put(world, "GPUQuota", "team/q", "spec: {max: {memory: 10Gi}}");
+    run(world, "team/l", SLICE(6, low));
+    run(world, "holder", WHOLE(polite));
+    run(world, "team/h", SLICE(8, high));
+    assert_contains(world_outcome_of_pod(world, "team/h"), "WaitingForQuota");
+    world_delete(world, "Pod", "holder");
+    world_settle(world);
+    world->now_ms += 5000;
+    assert_string_equal(running(world), "h");
+}
+
 TEST(a_victim_comes_of_age)
 {
     auto_world struct world *world = pool_of(1);
@@ -370,6 +385,7 @@ int main(void)
         cmocka_unit_test(freed_room_is_kept_for_the_preemptor_across_a_restart),
         cmocka_unit_test(a_cancelled_preemptor_lets_its_victims_off),
         cmocka_unit_test(nobody_is_evicted_before_the_reservation_is_committed),
+        cmocka_unit_test(the_end_of_a_hold_lets_one_preempt_who_waits_for_quota),
         cmocka_unit_test(a_victim_comes_of_age),
         cmocka_unit_test(a_growth_preempts_and_the_standing_victim_returns_to_the_queue),
         cmocka_unit_test(slices_of_a_gang_get_distinct_cards),

@@ -190,10 +190,14 @@ bool queue_note_wait(const struct cluster *cluster, struct waiter *waiter, const
 
 void queue_set_hold(struct cluster *cluster, struct waiter *waiter, struct plans *hold)
 {
-    for (size_t i = 0; i < waiter->hold.count; i++)
-        if (i >= hold->count ||
-            !plan_takes_as(&waiter->hold.items[i], hold->items[i].host, &hold->items[i].parts))
-            changes_mark(&cluster->freed, waiter->hold.items[i].host->name);
+    for (size_t i = 0; i < waiter->hold.count; i++) {
+        const struct plan *held = &waiter->hold.items[i];
+
+        if (i < hold->count && plan_takes_as(held, hold->items[i].host, &hold->items[i].parts))
+            continue;
+        changes_mark(&cluster->freed, held->host->name);
+        cluster->book_epoch++;
+    }
     if (waiter->hold.count && !hold->count) {
         pointers_remove(&cluster->holding, waiter);
         cluster->hold_ended = true;
