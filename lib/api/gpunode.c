@@ -112,6 +112,7 @@ void inventory_done(struct inventory *inventory)
     free(inventory->driver_version);
     free(inventory->agent_version);
     strings_done(&inventory->over_limit);
+    strings_done(&inventory->occupied);
     vec_foreach(offender, &inventory->offenders)
         free(offender->message);
     vec_done(&inventory->offenders);
@@ -211,6 +212,7 @@ void gpunode_free(struct gpunode *gpunode)
         return;
     meta_done(&gpunode->meta);
     assignments_done(&gpunode->assignments);
+    card_settings_done(&gpunode->settings);
     inventory_done(&gpunode->inventory);
     free(gpunode);
 }

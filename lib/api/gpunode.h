@@ -3,6 +3,7 @@
 
 #include "lib/api/claim.h"
 #include "lib/api/link.h"
+#include "lib/api/setting.h"
 
 #define GRANT_ID_SIZE 13
 
@@ -35,6 +36,9 @@ struct inventory {
     int64_t observed_generation; /* the ledger that the agent has applied */
     /* UIDs of the claims that, as of that generation, still use more memory than their limit. */
     struct strings over_limit;
+    /* UUIDs of the cards in SWITCH_CONFIRMING that, as of that generation, may still carry some of
+     * an earlier claim: a prepared pod, a process or its memory. To leave one out confirms it. */
+    struct strings occupied;
     struct VEC(struct offender) offenders;
     struct conditions conditions; /* Ready */
 };
@@ -97,6 +101,7 @@ struct assignments VEC(struct assignment);
 struct gpunode {
     struct meta meta;
     struct assignments assignments;
+    struct card_settings settings;
     uint64_t summary_digest; /* of the parts of the spec that are derived */
     struct inventory inventory;
 };

@@ -171,6 +171,33 @@ json_t *assignment_to_json(const struct assignment *assignment)
     /* clang-format on */
 }
 
+static struct setting setting_from_json(const json_t *json)
+{
+    enum card_state state = card_state_from_name(json_text_at(json, "state"));
+
+    return (struct setting){
+        .state = state == CARD_STATE_UNSET ? CARD_ACTIVE : state,
+        .kept_for = gpu_mode_from_name(json_text_at(json, "keptFor")),
+        .step = switch_step_from_name(json_text_at(json, "switch")),
+        .emptied_generation = json_int_at(json, "emptiedGeneration", 0),
+        .lost_ms = json_time_at(json, "lostAt"),
+    };
+}
+
+json_t *setting_to_json(const char *uuid, enum gpu_mode carried, const struct setting *setting)
+{
+    /* clang-format off */
+    return json_build("{ss ss* ss* ss* ss* so* so*}",
+        "uuid", uuid,
+        "mode", carried == MODE_UNSET ? NULL : gpu_mode_name(carried),
+        "state", setting->state == CARD_ACTIVE ? NULL : card_state_name(setting->state),
+        "keptFor", setting->kept_for == MODE_UNSET ? NULL : gpu_mode_name(setting->kept_for),
+        "switch", setting->step == SWITCH_NONE ? NULL : switch_step_name(setting->step),
+        "emptiedGeneration", unless_zero(setting->emptied_generation),
+        "lostAt", setting->lost_ms ? json_text(timestamp_micro(setting->lost_ms).text) : NULL);
+    /* clang-format on */
+}
+
 static struct gpu gpu_from_json(const json_t *json)
 {
     bool lost = json_true_at(json, "lost");
@@ -249,6 +276,7 @@ static void inventory_from_json(const json_t *object, struct inventory *inventor
     inventory->agent_version = json_dup_at(status, "agentVersion");
     inventory->observed_generation = json_int_at(status, "observedGeneration", 0);
     json_strings_at(status, "overLimit", &inventory->over_limit);
+    json_strings_at(status, "occupied", &inventory->occupied);
     json_each(item, offenders)
         *vec_add(&inventory->offenders) = offender_from_json(item);
     conditions_from_json(object, &inventory->conditions);
@@ -266,12 +294,13 @@ json_t *inventory_to_json(const struct inventory *inventory, const struct invent
         json_array_append_new(offenders, offender_to_json(offender));
 
     /* clang-format off */
-    return json_build("{so so so sI so so* so}",
+    return json_build("{so so so sI so so* so* so}",
         "gpus", gpus,
         "driverVersion", json_text(inventory->driver_version),
         "agentVersion", json_text(inventory->agent_version),
         "observedGeneration", (json_int_t)inventory->observed_generation,
         "overLimit", json_from_strings(&inventory->over_limit),
+        "occupied", inventory->occupied.count ? json_from_strings(&inventory->occupied) : NULL,
         "offenders", offenders,
         "conditions", conditions_to_json(&inventory->conditions,
                                          previous ? &previous->conditions : NULL, now_ms));
@@ -281,11 +310,16 @@ json_t *inventory_to_json(const struct inventory *inventory, const struct invent
 struct gpunode *gpunode_from_json(const json_t *object)
 {
     const json_t *assignments = json_at(object, "spec.assignments"), *item;
+    const json_t *cards = json_at(object, "spec.gpus");
     struct gpunode *gpunode = xnew(struct gpunode);
 
     meta_from_json(object, &gpunode->meta);
     json_each(item, assignments)
         *vec_add(&gpunode->assignments) = assignment_from_json(item);
+    json_each(item, cards)
+        if (json_text_at(item, "uuid"))
+            card_settings_add(&gpunode->settings, json_text_at(item, "uuid"),
+                              setting_from_json(item));
     gpunode->summary_digest = digest_json(json_at(object, "spec.summary"));
     inventory_from_json(object, &gpunode->inventory);
     return gpunode;

@@ -84,6 +84,24 @@ TEST(cards_are_written_as_they_were_read)
     assert_true(json_equal(json_at(written, "gpus"), json_at(object, "status.gpus")));
 }
 
+TEST(a_setting_is_written_as_it_was_read)
+{
+    auto_json json_t *object =
+        parse("{spec: {gpus: [{uuid: a, mode: Virtual, state: Draining, keptFor: Physical, "
+              "switch: Confirming, emptiedGeneration: 7, lostAt: '2026-01-02T03:04:05.678000Z'}, "
+              "{uuid: b, mode: Physical}]}, status: {occupied: [a]}}");
+    auto_cleanup(gpunode_freep) struct gpunode *gpunode = gpunode_from_json(object);
+    struct setting a = card_settings_get(&gpunode->settings, "a");
+    struct setting b = card_settings_get(&gpunode->settings, "b");
+    auto_json json_t *cards = json_build("[oo]", setting_to_json("a", MODE_VIRTUAL, &a),
+                                         setting_to_json("b", MODE_PHYSICAL, &b));
+    auto_json json_t *status = inventory_to_json(&gpunode->inventory, NULL, 0);
+
+    assert_int_equal(gpunode->settings.count, 1);
+    assert_true(json_equal(cards, json_at(object, "spec.gpus")));
+    assert_true(json_equal(json_at(status, "occupied"), json_at(object, "status.occupied")));
+}
+
 #define PAIR(links) "{uuid: a, links: '" links "'}, {uuid: b}"
 
 static const struct linking {
@@ -146,6 +164,7 @@ int main(void)
         cmocka_unit_test(an_assignment_is_written_as_it_was_read),
         cmocka_unit_test(bookings_add_up),
         cmocka_unit_test(cards_are_written_as_they_were_read),
+        cmocka_unit_test(a_setting_is_written_as_it_was_read),
         cmocka_unit_test(links_are_ranked),
         cmocka_unit_test(every_change_that_placement_heeds_is_noticed),
         cmocka_unit_test(what_outsiders_hold_is_not_sold),

@@ -48,13 +48,25 @@ spec:
             properties:
               writer: {type: string, description: "The controller that wrote this, which must hold the lease."}
               gpus:
-                description: The mode of each card that carries a claim.
+                description: Each card that carries a claim, or is not open to every claim.
                 type: array
                 items:
                   type: object
                   properties:
                     uuid: {type: string, description: The card.}
-                    mode: {type: string, description: Virtual or Physical.}
+                    mode: {type: string, description: "That of its claims: Virtual or Physical."}
+                    state: {type: string, description: "Cordoned or Draining. Absent, it is Active."}
+                    keptFor: {type: string, description: "The one mode that it takes, once any switch is over. Absent, it takes either."}
+                    switch:
+                      description: >-
+                        The step of its change of mode, during which it takes no new work: Emptying while claims
+                        of the old mode leave, then Confirming until the agent has found it empty.
+                      type: string
+                    emptiedGeneration:
+                      description: The generation that the agent must reach, without naming the card in status.occupied.
+                      type: integer
+                      format: int64
+                    lostAt: {type: string, format: date-time, description: When the controller learnt that it is lost.}
               assignments:
                 description: What each claim holds. Those of one grant stand side by side.
                 type: array
@@ -173,6 +185,11 @@ spec:
                 description: The UIDs of claims that still use more memory than their new limit.
                 type: array
                 items: {type: string}
+              occupied:
+                description: The UUIDs of cards whose switch is Confirming, and that may still carry some of an earlier claim.
+                type: array
+                maxItems: 256
+                items: {type: string, maxLength: 128}
               offenders:
                 description: Pods that have gone round their limiter and stay beyond their limit. They are evicted.
                 type: array
