@@ -36,6 +36,12 @@ TEST(a_bad_description_names_its_fault)
         {"default: {count: 1, model: A, memoryMiB: 8, reservedMiB: 8}", "reservedMiB must be"},
         {"default: {count: 2, model: A, memoryMiB: 8, nvlinks: [[0, 2]]}", "from 0 to 1"},
         {"default: {count: 2, model: A, memoryMiB: 8, nvlinks: [0, 1]}", "two or more"},
+        {"default: {count: 2, model: A, memoryMiB: 8, pcieSwitches: 1}",
+         "pcieSwitches must be a list"},
+        {"default: {count: 2, model: A, memoryMiB: 8, numaNodes: 3}", "from 1 to 2"},
+        {"default: {count: 2, model: A, memoryMiB: 8, nvswitchLinks: 19}", "from 0 to 18"},
+        {"default: {count: 2, model: A, memoryMiB: 8, nvswitchLinks: 1, nvlinks: [[0, 1]]}",
+         "nvlinks must be left out"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         assert_row(cases[i][0], resolve(cases[i][0], "n", &(struct sim_node){0}) == -EINVAL);

@@ -18,6 +18,7 @@
 #define SIM_NODE_MAGIC UINT64_C(0x3145444f4e4d4953) /* "SIMNODE1" */
 
 #define SIM_MAX_CARDS 64
+#define SIM_MAX_NVLINKS 18
 #define SIM_MIB (INT64_C(1) << 20)
 
 /* What all simulated cards have in common. */
@@ -34,12 +35,16 @@ struct sim_card {
     int64_t memory_bytes;
     int64_t reserved_bytes; /* the driver's own part of it */
     uint64_t nvlink_peers;  /* a bit for each minor number */
-    int64_t reserved[18];
+    uint64_t pcie_peers;    /* the same, for those under its PCIe switch */
+    int32_t switch_links;   /* its NVLinks to the node's NVSwitches */
+    int32_t numa_node;
+    int64_t reserved[16];
 };
 
 static inline bool cards_are_linked(const struct sim_card *card, const struct sim_card *peer)
 {
-    return card->nvlink_peers >> peer->minor & 1;
+    return (card->nvlink_peers >> peer->minor & 1) ||
+           (card->switch_links > 0 && card->minor != peer->minor);
 }
 
 struct sim_node {

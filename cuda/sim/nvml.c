@@ -211,16 +211,25 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
     return result == NVML_SUCCESS ? ANSWER(true, minor, SIM_COMPUTE_MINOR) : result;
 }
 
+static unsigned mig_mode(const struct sim_card *card)
+{
+    bool on = card && nvml_file(card)->page->faults.mig;
+    return on ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
+}
+
 nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned *numCores)
 {
-    return ANSWER_FOR(nvml_card(device), numCores, SIM_CORES);
+    const struct sim_card *card = nvml_card(device);
+    if (mig_mode(card) == NVML_DEVICE_MIG_ENABLE)
+        return NVML_ERROR_NOT_SUPPORTED;
+    return ANSWER_FOR(card, numCores, SIM_CORES);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *currentMode, unsigned *pendingMode)
 {
-    nvmlReturn_t result =
-        ANSWER_FOR(pendingMode ? nvml_card(device) : NULL, currentMode, NVML_DEVICE_MIG_DISABLE);
-    return result == NVML_SUCCESS ? ANSWER(true, pendingMode, NVML_DEVICE_MIG_DISABLE) : result;
+    const struct sim_card *card = pendingMode ? nvml_card(device) : NULL;
+    nvmlReturn_t result = ANSWER_FOR(card, currentMode, mig_mode(card));
+    return result == NVML_SUCCESS ? ANSWER(true, pendingMode, mig_mode(card)) : result;
 }
 
 static nvmlMemory_v2_t memory_info(const struct sim_card *card)

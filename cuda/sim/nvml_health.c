@@ -37,6 +37,23 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
                           : 0);
 }
 
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount,
+                                      nvmlFieldValue_t *values)
+{
+    const struct sim_card *card = nvml_card(device);
+    nvmlReturn_t result = nvml_check_card(card, values);
+
+    for (int i = 0; result == NVML_SUCCESS && values && i < valuesCount; i++) {
+        bool known = values[i].fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
+        values[i].nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+        values[i].valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+        values[i].value.uiVal = known && faults_of(card)->needs_reset
+                                    ? NVML_GPU_RECOVERY_ACTION_GPU_RESET
+                                    : NVML_GPU_RECOVERY_ACTION_NONE;
+    }
+    return result;
+}
+
 nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t device, unsigned long long *eventTypes)
 {
     return ANSWER_FOR(nvml_card(device), eventTypes, EVENT_TYPES);

@@ -65,7 +65,9 @@ struct sim_faults {
     _Atomic int64_t ecc_errors; /* uncorrected */
     _Atomic int64_t xid_count;
     _Atomic int64_t xids[SIM_XIDS_KEPT]; /* the Nth, from 0, has N + 1 in its upper half */
-    int64_t reserved[27];
+    _Atomic int64_t mig;
+    _Atomic int64_t needs_reset;
+    int64_t reserved[25];
 };
 
 struct sim_page {

@@ -20,6 +20,10 @@ static bool apply(struct sim_faults *faults, const char *name, int64_t number)
             sim_xid_raise(faults, XID_FALLEN_OFF_THE_BUS);
     } else if (text_equal(name, "nvml-hangs") && number <= 1) {
         faults->nvml_hangs = number;
+    } else if (text_equal(name, "needs-reset") && number <= 1) {
+        faults->needs_reset = number;
+    } else if (text_equal(name, "mig") && number <= 1) {
+        faults->mig = number;
     } else if (text_equal(name, "outsider-mib")) {
         faults->outsider_bytes = number * SIM_MIB;
     } else {
@@ -44,7 +48,8 @@ int control_inject(const char *root, int minor, const char *fault, struct error 
     sim_card_close(&file);
     if (!applied)
         return error_set(err, EINVAL,
-                         "\"%s\" is not xid=N, ecc=N, lost=0|1, nvml-hangs=0|1 or outsider-mib=N",
+                         "\"%s\" is not xid=N, ecc=N, lost=0|1, nvml-hangs=0|1, needs-reset=0|1, "
+                         "mig=0|1 or outsider-mib=N",
                          fault);
     return 0;
 }

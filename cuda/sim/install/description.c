@@ -28,6 +28,14 @@ static int read_number(const json_t *value, const char *name, int64_t min, int64
     return 0;
 }
 
+/* Leaves the default in `value` if the field is absent. */
+static int read_optional(const json_t *object, const char *name, int64_t min, int64_t max,
+                         int64_t *value, struct error *err)
+{
+    const json_t *field = json_at(object, name);
+    return field ? read_number(field, name, min, max, value, err) : 0;
+}
+
 /* FNV-1a, carried on from byte to byte, with the version and variant bits of a random UUID. */
 static void make_uuid(const char *node_name, int index, char *uuid)
 {
@@ -51,11 +59,9 @@ static int read_card(const json_t *cards, struct sim_card *ret, struct error *er
 
     int64_t memory_mib;
     int64_t reserved_mib = 0;
-    const json_t *reserved = json_at(cards, "reservedMiB");
     if (read_number(json_at(cards, "memoryMiB"), "memoryMiB", 1, MAX_MEMORY_MIB, &memory_mib, err) <
             0 ||
-        (reserved &&
-         read_number(reserved, "reservedMiB", 0, memory_mib - 1, &reserved_mib, err) < 0))
+        read_optional(cards, "reservedMiB", 0, memory_mib - 1, &reserved_mib, err) < 0)
         return -err->code;
 
     *ret = (struct sim_card){.memory_bytes = memory_mib * SIM_MIB,
@@ -64,31 +70,71 @@ static int read_card(const json_t *cards, struct sim_card *ret, struct error *er
     return 0;
 }
 
-/* Links each card of the group to each other. */
-static int read_link_group(const json_t *group, struct sim_node *node, struct error *err)
+static int read_group(const json_t *group, const char *name, int64_t card_count, uint64_t *ret,
+                      struct error *err)
 {
+    auto_free char *member_name = xasprintf("a card in %s", name);
     uint64_t members = 0;
     const json_t *member;
     json_each(member, group) {
         int64_t index;
-        if (read_number(member, "a card in nvlinks", 0, node->card_count - 1, &index, err) < 0)
+        if (read_number(member, member_name, 0, card_count - 1, &index, err) < 0)
             return -err->code;
         members |= UINT64_C(1) << index;
     }
     if (__builtin_popcountll(members) < 2)
-        return error_set(err, EINVAL, "each entry of nvlinks must list two or more cards");
+        return error_set(err, EINVAL, "each entry of %s must list two or more cards", name);
+    *ret = members;
+    return 0;
+}
 
-    for (int i = 0; i < node->card_count; i++)
-        if (members >> i & 1)
-            node->cards[i].nvlink_peers |= members & ~(UINT64_C(1) << i);
+/* Gives each card a bit for each other card that is in a group with it. */
+static int read_peers(const json_t *cards, const char *name, int64_t card_count, uint64_t *peers,
+                      struct error *err)
+{
+    const json_t *groups = json_at(cards, name), *group;
+    if (groups && !json_is_array(groups))
+        return error_set(err, EINVAL, "%s must be a list", name);
+
+    json_each(group, groups) {
+        uint64_t members = 0;
+        if (read_group(group, name, card_count, &members, err) < 0)
+            return -err->code;
+        for (int i = 0; i < card_count; i++)
+            if (members >> i & 1)
+                peers[i] |= members & ~(UINT64_C(1) << i);
+    }
+    return 0;
+}
+
+static int read_wiring(const json_t *cards, struct sim_node *node, struct error *err)
+{
+    uint64_t nvlink_peers[SIM_MAX_CARDS] = {0}, pcie_peers[SIM_MAX_CARDS] = {0};
+    int64_t count = node->card_count, switch_links = 0, numa_nodes = 1;
+
+    if (read_peers(cards, "nvlinks", count, nvlink_peers, err) < 0 ||
+        read_peers(cards, "pcieSwitches", count, pcie_peers, err) < 0 ||
+        read_optional(cards, "nvswitchLinks", 0, SIM_MAX_NVLINKS, &switch_links, err) < 0 ||
+        read_optional(cards, "numaNodes", 1, count, &numa_nodes, err) < 0)
+        return -err->code;
+    if (switch_links > 0 && json_array_size(json_at(cards, "nvlinks")) > 0)
+        return error_set(err, EINVAL, "nvswitchLinks joins all cards, so nvlinks must be left out");
+
+    for (int i = 0; i < count; i++) {
+        node->cards[i].nvlink_peers = nvlink_peers[i];
+        node->cards[i].pcie_peers = pcie_peers[i];
+        node->cards[i].switch_links = (int32_t)switch_links;
+        node->cards[i].numa_node = (int32_t)(i * numa_nodes / count);
+    }
     return 0;
 }
 
 static int read_cards(json_t *cards, const char *node_name, struct sim_node *node,
                       struct error *err)
 {
-    static const char *const fields[] = {"model",       "count",   "memoryMiB",
-                                         "reservedMiB", "nvlinks", NULL};
+    static const char *const fields[] = {"model",        "count",     "memoryMiB",
+                                         "reservedMiB",  "nvlinks",   "nvswitchLinks",
+                                         "pcieSwitches", "numaNodes", NULL};
     if (check_fields(cards, fields, err) < 0 ||
         read_number(json_at(cards, "count"), "count", 0, SIM_MAX_CARDS, &node->card_count, err) < 0)
         return -err->code;
@@ -104,15 +150,7 @@ static int read_cards(json_t *cards, const char *node_name, struct sim_node *nod
         make_uuid(node_name, i, card.uuid);
         node->cards[i] = card;
     }
-
-    const json_t *links = json_at(cards, "nvlinks");
-    if (links && !json_is_array(links))
-        return error_set(err, EINVAL, "nvlinks must be a list");
-    const json_t *group;
-    json_each(group, links)
-        if (read_link_group(group, node, err) < 0)
-            return -err->code;
-    return 0;
+    return read_wiring(cards, node, err);
 }
 
 int description_resolve(json_t *document, const char *node_name, struct sim_node *ret,
