@@ -1,5 +1,8 @@
 #include "agent/agent.h"
 
+#include <sys/param.h>
+
+#include "agent/health_file.h"
 #include "agent/orphans.h"
 #include "agent/prepare.h"
 #include "agent/publisher.h"
@@ -18,6 +21,7 @@ struct agent {
     struct preparer preparer;
     struct orphans orphans;
     struct sharing sharing;
+    struct health health;
     struct publisher *publisher;
     struct plugin *plugin;
     struct timer *poll, *urgent_poll;
@@ -25,32 +29,75 @@ struct agent {
     char *driver_news; /* as last logged */
 };
 
+static void arrears_done(struct arrears *arrears)
+{
+    strings_done(&arrears->over_limit);
+    strings_done(&arrears->occupied);
+}
+
+static void sample_outsiders(struct context *context, const struct assignments *ledger)
+{
+    const struct survey *survey = monitor_survey(context->monitor);
+    const struct gpunode *gpunode = context_gpunode(context);
+
+    if (!outsiders_want(&context->outsiders, survey))
+        return;
+    auto_observation struct observation seen = tenants_observe(context->tenants, ledger, survey);
+    outsiders_sample(&context->outsiders, &seen, gpunode ? &gpunode->inventory : NULL);
+}
+
+static void find_occupied(const struct context *context, struct strings *uuids)
+{
+    const struct gpunode *gpunode = context_gpunode(context);
+    if (!gpunode)
+        return;
+
+    /* The slices' accounts are not needed: a record stays while its slice is in use. */
+    const struct observation seen = {.ledger = &gpunode->assignments,
+                                     .records = &context->tenants->records,
+                                     .survey = monitor_survey(context->monitor)};
+    vec_foreach(card, &gpunode->settings)
+        if (card->setting.step == SWITCH_CONFIRMING &&
+            guard_is_occupied(&seen, card->uuid, card->setting.kept_for))
+            strings_add(uuids, card->uuid);
+}
+
+/* Applies the ledger and answers it. Returns whether anything is worth another look soon. */
+static bool follow_ledger(struct agent *agent, const struct assignments *ledger,
+                          struct arrears *arrears)
+{
+    struct context *context = &agent->context;
+    const struct survey *survey = monitor_survey(context->monitor);
+
+    tenants_follow(context->tenants, ledger);
+    auditor_run(&context->auditor, context->tenants->slices_dir, ledger, survey);
+    sample_outsiders(context, ledger);
+    bool draining = sweep(context->tenants, ledger, survey);
+
+    tenants_over_limit(context->tenants, ledger, &arrears->over_limit);
+    find_occupied(context, &arrears->occupied);
+    publisher_update(agent->publisher, arrears);
+    return draining || arrears->over_limit.count > 0 || arrears->occupied.count > 0 ||
+           context->auditor.unsettled || context->outsiders.unsettled || agent->health.unsettled;
+}
+
 /* Every event leads here, and each part works out from the present state what is left to do. */
 static void pass(void *data)
 {
     struct agent *agent = data;
     struct context *context = &agent->context;
     const struct assignments *ledger = context_ledger(context);
-    auto_strings struct strings over_limit = {0};
-    bool draining = false;
+    auto_cleanup(arrears_done) struct arrears arrears = {0};
 
-    if (ledger) {
-        tenants_follow(context->tenants, ledger);
-        auditor_run(&context->auditor, context->tenants->slices_dir, ledger,
-                    monitor_survey(context->monitor));
-        tenants_over_limit(context->tenants, ledger, &over_limit);
-        publisher_update(agent->publisher, &over_limit);
-        draining = sweep(context->tenants, ledger, monitor_survey(context->monitor));
-    }
+    bool unsettled = ledger && follow_ledger(agent, ledger, &arrears);
     bool waiting = preparer_advance(&agent->preparer);
     sharing_update(&agent->sharing, context->tenants, ledger);
     if (ledger)
-        orphans_check(&agent->orphans, ledger, waiting);
+        orphans_check(&agent->orphans, ledger, waiting || arrears.occupied.count > 0);
 
     if (waiting && !timer_running(agent->urgent_poll))
         timer_start(agent->urgent_poll, URGENT_POLL_MS);
-    if ((draining || over_limit.count > 0 || context->auditor.unsettled) &&
-        !timer_running(agent->poll))
+    if (unsettled && !timer_running(agent->poll))
         timer_start(agent->poll, POLL_MS);
 }
 
@@ -62,19 +109,54 @@ static void on_poll(void *data)
     context_wake(&agent->context);
 }
 
-static void on_surveyed(void *data)
+static void log_news(struct agent *agent, const struct survey *survey)
+{
+    bool unwell = survey->state == DRIVER_FAILED || survey->state == DRIVER_HUNG;
+    auto_buffer struct buffer news = {0};
+
+    if (survey->problem)
+        buffer_printf(&news, "%s", survey->problem);
+    else
+        buffer_printf(&news, "driver %s in %s has %zu GPUs", survey->driver_version,
+                      survey->driver_root, survey->cards.count + survey->nameless_cards);
+    size_t plain_length = news.length;
+
+    if (survey->nameless_cards > 0)
+        buffer_printf(&news, "; %zu cannot be reached", survey->nameless_cards);
+    vec_foreach(card, &survey->cards)
+        if (card->gpu.problem)
+            buffer_printf(&news, "; %s: %s", card->gpu.uuid, card->gpu.problem);
+
+    if (!text_equal(news.data, agent->driver_news))
+        log_at(unwell || news.length > plain_length ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s",
+               news.data);
+    text_replace(&agent->driver_news, news.data);
+}
+
+/* A write that fails is tried again at the next survey. */
+static void save_health(struct agent *agent)
+{
+    const struct context *context = &agent->context;
+    struct error err;
+
+    if (health_save(&agent->health, context->settings->state_dir, context->tenants->boot_id, &err) <
+        0)
+        log_warn("%s", err.message);
+    else
+        agent->health.unsaved = false;
+}
+
+static void on_surveyed(struct survey *survey, void *data)
 {
     struct agent *agent = data;
-    const struct survey *survey = monitor_survey(agent->context.monitor);
-    bool unwell = survey->state == DRIVER_FAILED || survey->state == DRIVER_HUNG;
-    auto_free char *news = survey->problem
-                               ? xstrdup(survey->problem)
-                               : xasprintf("driver %s in %s has %zu GPUs", survey->driver_version,
-                                           survey->driver_root, survey->cards.count);
+    const struct gpunode *gpunode = context_gpunode(&agent->context);
 
-    if (!text_equal(news, agent->driver_news))
-        log_at(unwell ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s", news);
-    text_replace(&agent->driver_news, news);
+    health_judge(&agent->health, survey);
+    monitor_expect(agent->context.monitor, MAX(map_count(&agent->health.histories),
+                                               gpunode ? gpunode->inventory.gpus.count : 0));
+    if (agent->health.unsaved)
+        save_health(agent);
+    log_news(agent, survey);
     context_wake(&agent->context);
 }
 
@@ -109,6 +191,8 @@ static int start(struct agent *agent, struct event_base *base, struct error *err
         kube_new(base, settings->kubeconfig, "gpupool-agent", &context->kube, err) < 0 ||
         monitor_new(base, &settings->driver, on_surveyed, agent, &context->monitor, err) < 0)
         return -err->code;
+    if (health_load(&agent->health, settings->state_dir, context->tenants->boot_id, err) < 0)
+        log_warn("the cards' earlier faults are forgotten: %s", err->message);
 
     const struct informer_config gpunodes = {
         .resource = &gpunode_resource,
@@ -142,6 +226,7 @@ int agent_new(struct event_base *base, const struct settings *settings, struct a
     agent->poll = timer_new(base, on_poll, agent);
     agent->urgent_poll = timer_new(base, on_poll, agent);
     agent->selector = xasprintf("metadata.name=%s", settings->node);
+    agent->health.recheck_ms = settings->recheck_s * 1000;
     agent->orphans.context = &agent->context;
     preparer_init(&agent->preparer, &agent->context);
 
@@ -169,6 +254,8 @@ void agent_free(struct agent *agent)
     if (context->kube)
         kube_free(context->kube);
     auditor_done(&context->auditor);
+    outsiders_done(&context->outsiders);
+    health_done(&agent->health);
     sharing_done(&agent->sharing);
     tenants_free(context->tenants);
     timer_free(context->pass);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/audit.h"
+#include "agent/record.h"
 #include "agent/slices.h"
 #include "lib/base/log.h"
 
@@ -27,14 +28,6 @@ static void subject_done(struct subject *subject)
     free(subject->books);
 }
 
-static bool is_held_by(const struct assignment *assignment, const char *pod_uid)
-{
-    vec_foreach(holder, &assignment->holders)
-        if (*pod_uid && text_equal(holder->pod_uid, pod_uid))
-            return true;
-    return false;
-}
-
 /* A pod may have a claim for each container. A process can hide its mounts, but not its pod. */
 static const struct assignment *find_claim(const char *slices_dir, const struct assignments *ledger,
                                            const char *gpu, const struct process *process)
@@ -42,7 +35,8 @@ static const struct assignment *find_claim(const char *slices_dir, const struct 
     const struct assignment *found = NULL;
 
     vec_foreach(assignment, ledger)
-        if (is_held_by(assignment, process->pod_uid) && assignment_find(assignment, gpu) &&
+        if (assignment_is_held_by(assignment, process->pod_uid) &&
+            assignment_find(assignment, gpu) &&
             (!found || slices_device(slices_dir, assignment->claim_uid) == process->slice_device))
             found = assignment;
     return found;

@@ -3,6 +3,7 @@
 
 #include "agent/auditor.h"
 #include "agent/devices/monitor.h"
+#include "agent/outsiders.h"
 #include "agent/tenants.h"
 #include "lib/kube/informer.h"
 #include "lib/net/timer.h"
@@ -16,6 +17,7 @@ struct context {
     struct monitor *monitor;
     struct tenants *tenants;
     struct auditor auditor;
+    struct outsiders outsiders;
     struct timer *pass;
 };
 

@@ -9,7 +9,7 @@
 
 /* Memory that no slice accounts for may be a stranger's as well as the last owner's, so it counts
  * as the last owner's only for so long. A slice lists its processes, and only the driver's tidying
- * up after them is left to wait for; of a Physical claim's processes nothing is known. */
+ * up after them is left to wait for; a Physical claim's are known only if the driver names them. */
 #define VIRTUAL_PATIENCE_MS INT64_C(10000)
 #define PHYSICAL_PATIENCE_MS INT64_C(600000)
 
@@ -45,6 +45,19 @@ static bool is_left_over(const struct observation *seen, const struct assignment
     return !booked || booked->mode != assignment->mode || !assignment_find(booked, gpu);
 }
 
+/* By a survey that is no older than the pod's end. */
+static bool driver_lists_pod(const struct observation *seen, const struct record *record,
+                             const char *gpu)
+{
+    const struct card *card = seen->survey ? survey_find(seen->survey, gpu) : NULL;
+
+    if (card && *record->pod_uid && seen->survey->started_ms >= record->ended_ms)
+        vec_foreach(process, &card->processes)
+            if (text_equal(process->pod_uid, record->pod_uid))
+                return true;
+    return false;
+}
+
 /* A pod that may still run can take all that it was granted, as can one with no limiter. */
 static void add_entitled(const struct observation *seen, const char *gpu,
                          struct assignments *entitled)
@@ -75,7 +88,8 @@ static struct remains find_remains(const struct observation *seen, const char *g
             if (assignments_find(&counted, assignment->claim_uid))
                 continue;
             int64_t mib = guard_use_mib(seen, assignment->claim_uid, gpu);
-            booking_add(&remains.booking, &(struct booking){.memory_mib = mib, .virtual = mib > 0},
+            bool present = mib > 0 || driver_lists_pod(seen, record, gpu);
+            booking_add(&remains.booking, &(struct booking){.memory_mib = mib, .virtual = present},
                         1);
             *vec_add(&counted) = *assignment;
         }
@@ -168,8 +182,9 @@ bool guard_has_processes(const struct observation *seen, const struct record *re
 {
     vec_foreach(assignment, &record->assignments)
         vec_foreach(allocation, &assignment->allocations)
-            if (guard_use_mib(seen, assignment->claim_uid, allocation->gpu) > 0 &&
-                !records_run_claim(seen->records, assignment->claim_uid))
+            if (driver_lists_pod(seen, record, allocation->gpu) ||
+                (guard_use_mib(seen, assignment->claim_uid, allocation->gpu) > 0 &&
+                 !records_run_claim(seen->records, assignment->claim_uid)))
                 return true;
     return false;
 }
@@ -180,8 +195,19 @@ static bool memory_is_back(const struct observation *seen, const struct record *
     if (!seen->survey || seen->survey->started_ms < record->active_ms)
         return false;
     const struct card *card = survey_find(seen->survey, gpu);
-    return card && !card->gpu.problem &&
+    return card && card_is_measured(card) &&
            guard_unexplained_mib(seen, card) - SLACK_MIB <= record_baseline_mib(record, gpu);
+}
+
+/* A driver that has begun to hang has yet to say whether any process is left. */
+static bool is_waited_out(const struct observation *seen, const struct record *record,
+                          enum gpu_mode mode)
+{
+    const struct survey *survey = seen->survey;
+    int64_t patience_ms = mode == MODE_PHYSICAL ? PHYSICAL_PATIENCE_MS : VIRTUAL_PATIENCE_MS;
+
+    return record->active_ms <= seen->now_ms - patience_ms &&
+           (!survey || survey->state != DRIVER_READY || survey->started_ms >= record->ended_ms);
 }
 
 bool guard_has_drained(const struct observation *seen, const struct record *record)
@@ -190,9 +216,7 @@ bool guard_has_drained(const struct observation *seen, const struct record *reco
         return false;
 
     vec_foreach(assignment, &record->assignments) {
-        int64_t patience_ms =
-            assignment->mode == MODE_PHYSICAL ? PHYSICAL_PATIENCE_MS : VIRTUAL_PATIENCE_MS;
-        if (record->active_ms <= seen->now_ms - patience_ms ||
+        if (is_waited_out(seen, record, assignment->mode) ||
             records_run_claim(seen->records, assignment->claim_uid))
             continue;
         vec_foreach(allocation, &assignment->allocations)
@@ -200,4 +224,33 @@ bool guard_has_drained(const struct observation *seen, const struct record *reco
                 return false;
     }
     return true;
+}
+
+/* A record that was damaged, and that the ledger could not rebuild, may be of any card. */
+static bool record_occupies(const struct observation *seen, const struct record *record,
+                            const char *gpu, enum gpu_mode new_mode)
+{
+    vec_foreach(assignment, &record->assignments)
+        if (is_left_over(seen, assignment, gpu) ||
+            (assignment->mode != new_mode && assignment_find(assignment, gpu)))
+            return true;
+    return record->assignments.count == 0;
+}
+
+bool guard_is_occupied(const struct observation *seen, const char *gpu, enum gpu_mode new_mode)
+{
+    const struct card *card = seen->survey ? survey_find(seen->survey, gpu) : NULL;
+    const struct record *record;
+
+    if (!card || !card_is_measured(card))
+        return true;
+    map_foreach(record, cursor, seen->records)
+        if (record_occupies(seen, record, gpu, new_mode))
+            return true;
+
+    /* A process under a limiter is known by its mounts, even if its record is gone. */
+    vec_foreach(process, &card->processes)
+        if (process->slice_device && new_mode != MODE_VIRTUAL)
+            return true;
+    return false;
 }

@@ -34,8 +34,12 @@ enum verdict guard_admit(const struct observation *seen, const struct assignment
 /* Whether a record that has ended can be forgotten. */
 bool guard_has_drained(const struct observation *seen, const struct record *record);
 
-/* Whether it has processes left in a slice that no running pod shares. */
+/* Whether it has processes left: on the driver's list, or in a slice that no running pod shares. */
 bool guard_has_processes(const struct observation *seen, const struct record *record);
+
+/* Whether a card that is changing its mode may still carry something of an earlier claim. It may
+ * for as long as the driver does not answer for it. */
+bool guard_is_occupied(const struct observation *seen, const char *gpu, enum gpu_mode new_mode);
 
 int64_t guard_use_mib(const struct observation *seen, const char *claim_uid, const char *gpu);
 

@@ -202,6 +202,106 @@ TEST(the_processes_of_a_shared_claim_belong_to_the_pod_that_still_runs)
     assert_true(guard_has_drained(&scene.seen, ended));
 }
 
+static void list_process(struct scene *scene, struct record *record)
+{
+    text_copy(record->pod_uid, sizeof record->pod_uid, "pod");
+    *vec_add(&scene->survey->cards.items[0].processes) =
+        (struct process){.mib = 1, .pod_uid = "pod"};
+}
+
+TEST(a_pod_has_not_left_while_the_driver_lists_a_process_of_it)
+{
+    for (int64_t mib = WHOLE; mib <= 1; mib++) {
+        auto_scene struct scene scene;
+        struct error why;
+
+        scene_init(&scene, 1);
+        struct record *record = scene_add(&scene, "l", (struct leaver){{"l", mib}, 9000000, 0, 0});
+        assert_true(guard_has_drained(&scene.seen, record));
+        list_process(&scene, record);
+        assert_false(guard_has_drained(&scene.seen, record));
+
+        const struct assignment *newcomer = fixture_book(&scene.ledger, (struct sketch){"n", !mib});
+        assert_int_equal(guard_admit(&scene.seen, newcomer, &why), VERDICT_WAIT);
+    }
+}
+
+TEST(a_driver_that_has_not_answered_since_a_pod_ended_does_not_let_it_go)
+{
+    auto_scene struct scene scene;
+
+    scene_init(&scene, 0);
+    const struct record *record = scene_add(&scene, "l", (struct leaver){{"l", 1}, 20000, 0, 0});
+    scene.survey->started_ms = record->ended_ms - 1;
+    assert_false(guard_has_drained(&scene.seen, record));
+}
+
+TEST(when_a_change_of_mode_is_confirmed)
+{
+    static const struct survey hung = {.state = DRIVER_HUNG};
+    enum twist {
+        PLAIN,
+        BOOKED,
+        OTHER_CARD,
+        DAMAGED,
+        LIMITED_PROCESS,
+        STRANGER,
+        SICK,
+        LOST,
+        HUNG
+    };
+    /* clang-format off */
+    static const struct {
+        const char *rule;
+        struct leaver leaver;
+        enum twist twist;
+        enum gpu_mode new_mode;
+        bool occupied;
+    } cases[] = {
+        {"the card is empty",                 {{0}, 0, 0, 0},            PLAIN,           MODE_PHYSICAL, false},
+        {"a slice is still prepared",         {{"l", 1}, 0, 0, 0},       PLAIN,           MODE_PHYSICAL, true},
+        {"a Physical pod is",                 {{"l", WHOLE}, 0, 0, 0},   PLAIN,           MODE_VIRTUAL,  true},
+        {"one has ended, and not yet left",   {{"l", WHOLE}, 500, 0, 0}, PLAIN,           MODE_VIRTUAL,  true},
+        {"a booking excuses no old mode",     {{"l", 1}, 0, 0, 0},       BOOKED,          MODE_PHYSICAL, true},
+        {"a claim of the new mode may stay",  {{"l", 1}, 0, 0, 0},       BOOKED,          MODE_VIRTUAL,  false},
+        {"other cards do not matter",         {{"l", 1}, 0, 0, 0},       OTHER_CARD,      MODE_PHYSICAL, false},
+        {"a damaged record may be of it",     {{"l", 1}, 0, 0, 0},       DAMAGED,         MODE_PHYSICAL, true},
+        {"a slice's process has no record",   {{0}, 0, 0, 0},            LIMITED_PROCESS, MODE_PHYSICAL, true},
+        {"an outsider is of neither mode",    {{0}, 0, 0, 0},            STRANGER,        MODE_VIRTUAL,  false},
+        {"a sick card can be seen empty",     {{0}, 0, 0, 0},            SICK,            MODE_VIRTUAL,  false},
+        {"one that does not answer cannot",   {{0}, 0, 0, 0},            LOST,            MODE_VIRTUAL,  true},
+        {"nor any while the driver hangs",    {{0}, 0, 0, 0},            HUNG,            MODE_VIRTUAL,  true},
+    };
+    /* clang-format on */
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        auto_scene struct scene scene;
+        enum twist twist = cases[i].twist;
+
+        scene_init(&scene, 0);
+        struct card *card = &scene.survey->cards.items[0];
+        struct record *record =
+            cases[i].leaver.claim.name ? scene_add(&scene, "l", cases[i].leaver) : NULL;
+        if (twist == BOOKED)
+            fixture_book(&scene.ledger, cases[i].leaver.claim);
+        if (record && twist == OTHER_CARD)
+            text_replace(&record->assignments.items[0].allocations.items[0].gpu, "GPU-other");
+        if (record && twist == DAMAGED)
+            assignments_done(&record->assignments);
+        if (twist == LIMITED_PROCESS || twist == STRANGER)
+            vec_add(&card->processes)->slice_device = twist == LIMITED_PROCESS;
+        if (twist == SICK || twist == LOST)
+            card->gpu.problem = xstrdup("cause");
+        if (twist == LOST)
+            card->gpu.memory_mib = 0;
+        if (twist == HUNG)
+            scene.seen.survey = &hung;
+
+        assert_row(cases[i].rule,
+                   guard_is_occupied(&scene.seen, CARD, cases[i].new_mode) == cases[i].occupied);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +311,9 @@ int main(void)
         cmocka_unit_test(a_claim_uid_that_is_no_file_name_is_refused),
         cmocka_unit_test(when_a_pod_has_left),
         cmocka_unit_test(the_processes_of_a_shared_claim_belong_to_the_pod_that_still_runs),
+        cmocka_unit_test(a_pod_has_not_left_while_the_driver_lists_a_process_of_it),
+        cmocka_unit_test(a_driver_that_has_not_answered_since_a_pod_ended_does_not_let_it_go),
+        cmocka_unit_test(when_a_change_of_mode_is_confirmed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

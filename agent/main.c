@@ -42,6 +42,8 @@ static int read_settings(int argc, char **argv, struct settings *settings, struc
          .text = &settings->cdi_dir},
         {"state-dir", "DIR", "the agent's own files", .text = &settings->state_dir},
         {"limiter-dir", "DIR", "the limiter to give to containers", .text = &settings->limiter_dir},
+        {"recheck-seconds", "N", "how long a card must go without a fault to take work again",
+         .number = &settings->recheck_s, .min = 1, .max = 86400},
         {"health-port", "PORT", "serves /healthz and /readyz", .number = &settings->health_port,
          .min = 1, .max = 65535},
     };
@@ -109,6 +111,7 @@ int main(int argc, char **argv)
         .cdi_dir = "/var/run/cdi",
         .state_dir = "/var/lib/gpupool",
         .limiter_dir = "/usr/lib/gpupool/limiter",
+        .recheck_s = 30,
         .health_port = 8081,
     };
     struct error err;

@@ -38,7 +38,7 @@ static void on_handle(const struct kube_reply *reply, void *data)
     context_wake(orphans->context);
 }
 
-void orphans_check(struct orphans *orphans, const struct assignments *ledger, bool newcomer_waits)
+void orphans_check(struct orphans *orphans, const struct assignments *ledger, bool urgent)
 {
     struct record *record, *oldest = NULL;
     if (orphans->call)
@@ -49,8 +49,7 @@ void orphans_check(struct orphans *orphans, const struct assignments *ledger, bo
             oldest = record;
 
     int64_t now_ms = clock_monotonic_ms();
-    if (!oldest ||
-        now_ms - oldest->checked_ms < (newcomer_waits ? URGENT_INTERVAL_MS : INTERVAL_MS))
+    if (!oldest || now_ms - oldest->checked_ms < (urgent ? URGENT_INTERVAL_MS : INTERVAL_MS))
         return;
     oldest->checked_ms = now_ms;
     text_copy(orphans->uid, sizeof orphans->uid, oldest->uid);

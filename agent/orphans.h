@@ -11,7 +11,7 @@ struct orphans {
 };
 
 /* Asks after one that is due, and ends it if its pod is gone. They are due more often while a
- * newcomer waits. */
-void orphans_check(struct orphans *orphans, const struct assignments *ledger, bool newcomer_waits);
+ * newcomer or a change of mode waits. */
+void orphans_check(struct orphans *orphans, const struct assignments *ledger, bool urgent);
 
 void orphans_done(struct orphans *orphans);

@@ -1,6 +1,5 @@
 #include "agent/publisher.h"
 
-#include "agent/report.h"
 #include "lib/api/gpunode_json.h"
 #include "lib/api/names.h"
 #include "lib/base/backoff.h"
@@ -133,7 +132,7 @@ void publisher_stop(struct publisher *publisher, void (*done)(void *data), void 
     context_wake(publisher->context);
 }
 
-void publisher_update(struct publisher *publisher, const struct strings *over_limit)
+void publisher_update(struct publisher *publisher, const struct arrears *arrears)
 {
     const struct survey *survey = monitor_survey(publisher->context->monitor);
     const struct gpunode *gpunode = context_gpunode(publisher->context);
@@ -155,9 +154,9 @@ void publisher_update(struct publisher *publisher, const struct strings *over_li
         timer_start(publisher->quiet, QUIET_MS);
     }
 
-    auto_cleanup(inventory_done) struct inventory report =
-        report_build(survey, gpunode, over_limit);
+    auto_cleanup(inventory_done) struct inventory report = report_build(survey, gpunode, arrears);
     auditor_report(&publisher->context->auditor, &report);
+    outsiders_report(&publisher->context->outsiders, &gpunode->inventory, &report);
     enum urgency urgency = report_urgency(&report, gpunode);
     if (urgency == REPORT_NOTHING ||
         (urgency == REPORT_WHEN_QUIET && timer_running(publisher->quiet))) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/context.h"
+#include "agent/report.h"
 
 struct publisher;
 
@@ -10,7 +11,7 @@ void publisher_free(struct publisher *publisher); /* accepts NULL */
 
 /* Call it only when the GPUNode's ledger has been applied. It wakes the agent when it wants to be
  * called again. */
-void publisher_update(struct publisher *publisher, const struct strings *over_limit);
+void publisher_update(struct publisher *publisher, const struct arrears *arrears);
 
 /* From now on the status says only that the agent has stopped. Calls `done` once, when that is
  * written or after two seconds. */

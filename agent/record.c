@@ -63,8 +63,10 @@ void record_take_assignments(struct record *record, const struct assignments *le
 {
     assignments_done(&record->assignments);
     vec_foreach(assignment, ledger) {
-        if (!record_holder(record, assignment))
+        const struct holder *holder = record_holder(record, assignment);
+        if (!holder)
             continue;
+        text_copy(record->pod_uid, sizeof record->pod_uid, holder->pod_uid);
         struct assignment bare = *assignment;
         bare.holders = (struct holders){0};
         *vec_add(&record->assignments) = assignment_copy(&bare);
@@ -77,6 +79,14 @@ int64_t record_baseline_mib(const struct record *record, const char *gpu)
         if (text_equal(baseline->gpu, gpu))
             return baseline->mib;
     return 0;
+}
+
+bool assignment_is_held_by(const struct assignment *assignment, const char *pod_uid)
+{
+    vec_foreach(holder, &assignment->holders)
+        if (*pod_uid && text_equal(holder->pod_uid, pod_uid))
+            return true;
+    return false;
 }
 
 const struct assignment *assignments_find(const struct assignments *assignments,
@@ -125,9 +135,10 @@ int record_save(const struct record *record, const char *directory, const char *
         json_object_set_new(baselines, baseline->gpu, json_integer(baseline->mib));
 
     /* clang-format off */
-    auto_json json_t *json = json_build("{si ss ss* sI so s{so}}",
+    auto_json json_t *json = json_build("{si ss ss ss* sI so s{so}}",
         "version", FORMAT_VERSION,
         "bootID", boot_id,
+        "podUID", record->pod_uid,
         "limiter", record->limiter,
         "endedMs", (json_int_t)record->ended_ms,
         "baselineMiB", baselines,
@@ -156,6 +167,7 @@ static void record_fill(struct record *record, const json_t *json)
     json_t *mib;
     json_object_foreach(json_at(json, "baselineMiB"), gpu, mib)
         *vec_add(&record->baselines) = (struct baseline){xstrdup(gpu), json_integer_value(mib)};
+    text_copy(record->pod_uid, sizeof record->pod_uid, json_text_at(json, "podUID"));
     record->limiter = json_dup_at(json, "limiter");
     record->ended_ms = record->active_ms = json_int_at(json, "endedMs", 0);
 }

@@ -13,6 +13,7 @@ struct baseline {
 struct record {
     char *namespace, *name;
     char uid[UID_SIZE];
+    char pod_uid[UID_SIZE]; /* empty if unknown */
     /* With the amounts in force, and no holders. Empty if the file was damaged. */
     struct assignments assignments;
     struct VEC(struct baseline) baselines;
@@ -42,6 +43,7 @@ void record_take_assignments(struct record *record, const struct assignments *le
 
 int64_t record_baseline_mib(const struct record *record, const char *gpu);
 
+bool assignment_is_held_by(const struct assignment *assignment, const char *pod_uid);
 const struct assignment *assignments_find(const struct assignments *assignments,
                                           const char *claim_uid);
 

@@ -11,5 +11,6 @@ struct settings {
     struct driver_search driver;
     const char *kubelet_dir, *cdi_dir, *state_dir;
     const char *limiter_dir; /* in the agent's image */
+    int64_t recheck_s;
     int64_t health_port;
 };

@@ -93,6 +93,9 @@ $(process_tests): $(BUILD)/test/%: $(BUILD)/asan/%.o $(BUILD)/asan/cuda/node_tes
 		$(limiter_libraries) $(relocated_libraries) $(sim_libraries) $(SAMPLES)
 	$(call say,LINK) $(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 
+# The agent's side of NVML is tested on the simulated driver.
+$(BUILD)/test/agent/devices/library_test: | $(sim_libraries) $(BUILD)/bin/gpupool-sim
+
 # These need NVIDIA's libraries, which only `make test` fetches.
 NVIDIA_TESTS := $(call tests_named,*_test.c,cuda/nvidia)
 UNIT_TESTS += $(filter-out $(NVIDIA_TESTS),$(process_tests))

@@ -17,7 +17,7 @@ health() {
 }
 
 # turns NODE INDEX HEALTH
-turns() { eventually 30 is "$3" health "$1" "$2"; }
+turns() { eventually 60 is "$3" health "$1" "$2"; }
 
 # For teardown: undoes what the test injected, and waits until those cards are as good as new.
 mend_cards() {

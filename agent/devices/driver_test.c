@@ -62,7 +62,7 @@ TEST(an_absolute_link_in_a_driver_root_means_that_root)
     assert_string_equal(found, "/driver/opt/libcuda.so.9");
 }
 
-static void on_surveyed(void *base)
+static void on_surveyed(struct survey *survey __attribute__((unused)), void *base)
 {
     event_base_loopbreak(base);
 }

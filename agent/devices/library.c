@@ -1,87 +1,49 @@
 #include "agent/devices/library.h"
 
-#include <dlfcn.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
-#define NVML_NO_UNVERSIONED_FUNC_DEFS
-#include <nvml.h>
-
+#include "agent/devices/faults.h"
+#include "agent/devices/wiring.h"
 #include "lib/base/clock.h"
 #include "lib/base/quantity.h"
 
 #define MAX_CARDS 64
 #define MAX_PROCESSES 4096
 
-#define REQUIRED_CALLS(X)                 \
-    X(nvmlInit_v2)                        \
-    X(nvmlShutdown)                       \
-    X(nvmlErrorString)                    \
-    X(nvmlSystemGetDriverVersion)         \
-    X(nvmlDeviceGetCount_v2)              \
-    X(nvmlDeviceGetHandleByIndex_v2)      \
-    X(nvmlDeviceGetUUID)                  \
-    X(nvmlDeviceGetName)                  \
-    X(nvmlDeviceGetMinorNumber)           \
-    X(nvmlDeviceGetPciInfo_v3)            \
-    X(nvmlDeviceGetCudaComputeCapability) \
-    X(nvmlDeviceGetMemoryInfo)
-
-/* Old drivers lack these. */
-#define OPTIONAL_CALLS(X)                       \
-    X(nvmlDeviceGetMemoryInfo_v2)               \
-    X(nvmlDeviceGetComputeRunningProcesses_v3)  \
-    X(nvmlDeviceGetGraphicsRunningProcesses_v3) \
-    X(nvmlDeviceGetMigMode)
+/* NVML looks for cards only when it starts, so it is started afresh this often while one is away.
+ */
+#define REOPEN_INTERVAL_MS 30000
 
 struct library {
     const struct driver_search *search;
-    void *handle;
-    bool initialised;
+    struct nvml *nvml; /* NULL while it is closed */
     struct stat file;
-#define DECLARE(name) __typeof__(name) *(name);
-    REQUIRED_CALLS(DECLARE)
-    OPTIONAL_CALLS(DECLARE)
-#undef DECLARE
+    int64_t opened_ms;
+    size_t expected, counted, present; /* cards; the last two by the latest survey */
+    struct faults faults;
+    struct wiring wiring;
 };
-
-static int check(const struct library *library, const char *name, nvmlReturn_t result,
-                 struct error *err)
-{
-    if (result != NVML_SUCCESS)
-        return error_set(err, EIO, "%s: %s", name, library->nvmlErrorString(result));
-    return 0;
-}
-
-#define CALL(library, err, name, ...) check(library, #name, (library)->name(__VA_ARGS__), err)
 
 static void library_close(struct library *library)
 {
-    if (library->initialised)
-        library->nvmlShutdown();
-    if (library->handle)
-        dlclose(library->handle);
-    *library = (struct library){.search = library->search};
+    if (library->nvml)
+        faults_detach(&library->faults, library->nvml);
+    wiring_done(&library->wiring);
+    nvml_close(take(library->nvml));
 }
 
-static int library_load(struct library *library, const char *path, struct error *err)
+static bool is_current(const struct library *library, const struct stat *file, int64_t now_ms)
 {
-    library->handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    if (!library->handle)
-        return error_set(err, ELIBBAD, "%s", dlerror());
+    bool lacks_a_card = library->present < MAX(library->expected, library->counted);
 
-#define LOAD(name) library->name = dlsym(library->handle, #name);
-#define REQUIRE(name)   \
-    if (!library->name) \
-        return error_set(err, ELIBBAD, "%s has no %s", path, #name);
-    REQUIRED_CALLS(LOAD)
-    OPTIONAL_CALLS(LOAD)
-    REQUIRED_CALLS(REQUIRE)
-#undef LOAD
-#undef REQUIRE
-    return 0;
+    return library->nvml && file->st_dev == library->file.st_dev &&
+           file->st_ino == library->file.st_ino &&
+           (!lacks_a_card || now_ms - library->opened_ms < REOPEN_INTERVAL_MS);
 }
 
-static int library_open(struct library *library, const char *root, struct error *err)
+static int library_open(struct library *library, const char *root, int64_t now_ms,
+                        struct error *err)
 {
     const char *host_root = library->search->host_root;
     auto_free char *found = driver_find_library(host_root, root, DRIVER_LIBNVML);
@@ -90,16 +52,13 @@ static int library_open(struct library *library, const char *root, struct error 
 
     if (!path || stat(path, &file) < 0)
         return error_set(err, ENOENT, DRIVER_LIBNVML " has gone from %s", root);
-    if (library->initialised && file.st_dev == library->file.st_dev &&
-        file.st_ino == library->file.st_ino)
+    if (is_current(library, &file, now_ms))
         return 0;
 
     library_close(library);
-    if (library_load(library, path, err) < 0 || CALL(library, err, nvmlInit_v2) < 0)
-        return -err->code;
-    library->initialised = true;
     library->file = file;
-    return 0;
+    library->opened_ms = now_ms;
+    return nvml_open(path, &library->nvml, err);
 }
 
 static int64_t mib_rounded_up(unsigned long long bytes)
@@ -107,17 +66,17 @@ static int64_t mib_rounded_up(unsigned long long bytes)
     return (int64_t)(bytes / MIB) + (bytes % MIB != 0);
 }
 
-static int read_memory(const struct library *library, nvmlDevice_t device, struct card *card,
+static int read_memory(const struct nvml *nvml, nvmlDevice_t device, struct card *card,
                        struct error *err)
 {
     nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
 
-    if (!library->nvmlDeviceGetMemoryInfo_v2 ||
-        library->nvmlDeviceGetMemoryInfo_v2(device, &memory) != NVML_SUCCESS) {
+    if (!NVML_TRY(nvml, nvmlDeviceGetMemoryInfo_v2, device, &memory)) {
         nvmlMemory_t old;
-        if (CALL(library, err, nvmlDeviceGetMemoryInfo, device, &old) < 0)
+        if (NVML_CALL(nvml, err, nvmlDeviceGetMemoryInfo, device, &old) < 0)
             return -err->code;
         memory = (nvmlMemory_v2_t){.total = old.total, .used = old.used};
+        card->used_includes_driver = true;
     }
     card->gpu.memory_mib = (int64_t)(memory.total / MIB);
     card->gpu.reserved_mib = mib_rounded_up(memory.reserved);
@@ -145,14 +104,14 @@ static bool is_first_mention(const nvmlProcessInfo_t *infos, size_t index)
 }
 
 /* A process that both computes and draws is in both lists, with all its memory in each. */
-static void read_processes(const struct library *library, nvmlDevice_t device, struct card *card)
+static void read_processes(const struct nvml *nvml, nvmlDevice_t device, struct card *card)
 {
     auto_free nvmlProcessInfo_t *infos = xcalloc(2 * MAX_PROCESSES, sizeof *infos);
     size_t count = 0;
 
     card->lists_processes =
-        list_processes(library->nvmlDeviceGetComputeRunningProcesses_v3, device, infos, &count);
-    list_processes(library->nvmlDeviceGetGraphicsRunningProcesses_v3, device, infos, &count);
+        list_processes(nvml->nvmlDeviceGetComputeRunningProcesses_v3, device, infos, &count);
+    list_processes(nvml->nvmlDeviceGetGraphicsRunningProcesses_v3, device, infos, &count);
     for (size_t i = 0; i < count; i++) {
         if (infos[i].usedGpuMemory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE ||
             !is_first_mention(infos, i))
@@ -163,15 +122,27 @@ static void read_processes(const struct library *library, nvmlDevice_t device, s
     }
 }
 
-static bool is_in_mig_mode(const struct library *library, nvmlDevice_t device)
+static bool is_in_mig_mode(const struct nvml *nvml, nvmlDevice_t device)
 {
     unsigned int current, pending;
-    return library->nvmlDeviceGetMigMode &&
-           library->nvmlDeviceGetMigMode(device, &current, &pending) == NVML_SUCCESS &&
+    return NVML_TRY(nvml, nvmlDeviceGetMigMode, device, &current, &pending) &&
            current == NVML_DEVICE_MIG_ENABLE;
 }
 
-static int read_card(const struct library *library, nvmlDevice_t device, struct card *card,
+/* NVML counts multiprocessors only in MIG instances. The sizes are those of the table in
+ * helper_cuda.h of NVIDIA's CUDA samples, in which all since 8.6 have 128 cores. */
+static int64_t count_multiprocessors(const struct nvml *nvml, nvmlDevice_t device, int major,
+                                     int minor)
+{
+    bool small = major == 7 || (minor == 0 && (major == 6 || major == 8));
+    unsigned int cores, cores_each = major < 5 ? 192 : small ? 64 : 128;
+
+    if (!NVML_TRY(nvml, nvmlDeviceGetNumGpuCores, device, &cores) || cores % cores_each != 0)
+        return 0;
+    return cores / cores_each;
+}
+
+static int read_card(const struct nvml *nvml, nvmlDevice_t device, struct card *card,
                      struct error *err)
 {
     char model[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
@@ -179,39 +150,62 @@ static int read_card(const struct library *library, nvmlDevice_t device, struct 
     nvmlPciInfo_t pci;
     int major, minor;
 
-    if (CALL(library, err, nvmlDeviceGetName, device, model, sizeof model) < 0 ||
-        CALL(library, err, nvmlDeviceGetMinorNumber, device, &node) < 0 ||
-        CALL(library, err, nvmlDeviceGetPciInfo_v3, device, &pci) < 0 ||
-        CALL(library, err, nvmlDeviceGetCudaComputeCapability, device, &major, &minor) < 0)
+    if (NVML_CALL(nvml, err, nvmlDeviceGetName, device, model, sizeof model) < 0 ||
+        NVML_CALL(nvml, err, nvmlDeviceGetMinorNumber, device, &node) < 0 ||
+        NVML_CALL(nvml, err, nvmlDeviceGetPciInfo_v3, device, &pci) < 0 ||
+        NVML_CALL(nvml, err, nvmlDeviceGetCudaComputeCapability, device, &major, &minor) < 0)
         return -err->code;
 
     card->minor = node;
     card->gpu.model = xstrndup(model, sizeof model);
     card->gpu.bus_id = xstrndup(pci.busId, sizeof pci.busId);
     card->gpu.compute_capability = xasprintf("%d.%d", major, minor);
+    card->gpu.multiprocessors = count_multiprocessors(nvml, device, major, minor);
 
-    int result = read_memory(library, device, card, err);
-    read_processes(library, device, card);
-    if (is_in_mig_mode(library, device))
+    int result = read_memory(nvml, device, card, err);
+    read_processes(nvml, device, card);
+    if (is_in_mig_mode(nvml, device))
         return error_set(err, ENOTSUP, "MIG mode is on");
-    return result;
+    return result < 0 ? result : faults_check_card(nvml, device, card, err);
 }
 
-static void add_card(const struct library *library, unsigned int index, struct survey *survey)
+/* Gives the handle of the card that it has appended, or NULL. */
+static nvmlDevice_t add_card(const struct nvml *nvml, unsigned int index, struct survey *survey)
 {
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
     nvmlDevice_t device;
     struct error err;
 
-    if (CALL(library, &err, nvmlDeviceGetHandleByIndex_v2, index, &device) < 0 ||
-        CALL(library, &err, nvmlDeviceGetUUID, device, uuid, sizeof uuid) < 0)
-        return;
+    if (NVML_CALL(nvml, &err, nvmlDeviceGetHandleByIndex_v2, index, &device) < 0 ||
+        NVML_CALL(nvml, &err, nvmlDeviceGetUUID, device, uuid, sizeof uuid) < 0) {
+        survey->nameless_cards++;
+        survey->absent_are_lost |= err.code == ENODEV;
+        return NULL;
+    }
 
     struct card *card = vec_add(&survey->cards);
-    card->gpu.uuid = xstrndup(uuid, sizeof uuid);
-    card->gpu.index = index;
-    if (read_card(library, device, card, &err) < 0)
+    card->gpu = (struct gpu){.uuid = xstrndup(uuid, sizeof uuid), .index = index, .numa_node = -1};
+    card->ecc_errors = -1;
+    if (read_card(nvml, device, card, &err) < 0) {
         card->gpu.problem = xstrdup(err.message);
+        card->gpu.lost = err.code == ENODEV;
+    }
+    return device;
+}
+
+static void read_cards(struct library *library, unsigned int count, struct survey *survey)
+{
+    nvmlDevice_t devices[MAX_CARDS];
+
+    library->counted = MIN(count, MAX_CARDS);
+    library->present = 0;
+    for (unsigned int index = 0; index < library->counted; index++) {
+        size_t position = survey->cards.count;
+        devices[position] = add_card(library->nvml, index, survey);
+        library->present += devices[position] && !survey->cards.items[position].gpu.lost;
+    }
+    faults_collect(&library->faults, library->nvml, devices, survey);
+    wiring_fill(&library->wiring, library->nvml, devices, survey);
 }
 
 static int read_driver(struct library *library, const char *root, struct survey *survey,
@@ -220,16 +214,25 @@ static int read_driver(struct library *library, const char *root, struct survey 
     char version[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
     unsigned int count;
 
-    if (library_open(library, root, err) < 0 ||
-        CALL(library, err, nvmlSystemGetDriverVersion, version, sizeof version) < 0 ||
-        CALL(library, err, nvmlDeviceGetCount_v2, &count) < 0)
+    if (library_open(library, root, survey->started_ms, err) < 0 ||
+        NVML_CALL(library->nvml, err, nvmlSystemGetDriverVersion, version, sizeof version) < 0 ||
+        NVML_CALL(library->nvml, err, nvmlDeviceGetCount_v2, &count) < 0)
         return -err->code;
 
     survey->driver_root = xstrdup(root);
     survey->driver_version = xstrndup(version, sizeof version);
-    for (unsigned int index = 0; index < count && index < MAX_CARDS; index++)
-        add_card(library, index, survey);
+    read_cards(library, count, survey);
     return 0;
+}
+
+void library_expect(struct library *library, size_t cards)
+{
+    library->expected = cards;
+}
+
+bool library_has_news(struct library *library)
+{
+    return library->nvml && faults_poll(&library->faults, library->nvml);
 }
 
 struct survey *library_survey(struct library *library)
@@ -264,5 +267,6 @@ struct library *library_new(const struct driver_search *search)
 void library_free(struct library *library)
 {
     library_close(library);
+    faults_done(&library->faults);
     free(library);
 }

@@ -13,6 +13,7 @@ enum {
     SEARCH_INTERVAL_S = 1, /* while there is no driver */
     SURVEY_INTERVAL_S = 5,
     HUNG_AFTER_S = 30,
+    LISTEN_INTERVAL_MS = 250, /* for faults, between surveys */
 };
 
 struct monitor {
@@ -20,26 +21,38 @@ struct monitor {
     struct driver_search search;
     sem_t start;
     atomic_bool stopping;
+    atomic_size_t expected_cards;
     struct survey *_Atomic result;
-    int result_fd;
+    int result_fd; /* rung with no result, it asks for a survey */
 
     pthread_t thread;
     bool busy;
     struct event *on_result;
     struct event *timer; /* while busy, the deadline; otherwise the next survey */
     struct survey *survey;
-    void (*surveyed)(void *data);
+    surveyed_fn *surveyed;
     void *data;
 };
+
+static bool await_start(struct monitor *monitor)
+{
+    int64_t end_ms = clock_monotonic_ns() / 1000000 + LISTEN_INTERVAL_MS;
+    const struct timespec end = {end_ms / 1000, end_ms % 1000 * 1000000};
+
+    return sem_clockwait(&monitor->start, CLOCK_MONOTONIC, &end) == 0;
+}
 
 static void *work(void *data)
 {
     struct monitor *monitor = data;
     struct library *library = library_new(&monitor->search);
 
-    while (TEMP_FAILURE_RETRY(sem_wait(&monitor->start)) == 0 && !monitor->stopping) {
-        monitor->result = library_survey(library);
-        eventfd_write(monitor->result_fd, 1);
+    for (bool asked = await_start(monitor); !monitor->stopping; asked = await_start(monitor)) {
+        library_expect(library, monitor->expected_cards);
+        if (asked)
+            monitor->result = library_survey(library);
+        if (asked || library_has_news(library))
+            eventfd_write(monitor->result_fd, 1);
     }
     library_free(library);
     return NULL;
@@ -59,11 +72,16 @@ void monitor_refresh(struct monitor *monitor)
     sem_post(&monitor->start);
 }
 
+void monitor_expect(struct monitor *monitor, size_t cards)
+{
+    monitor->expected_cards = cards;
+}
+
 static void publish(struct monitor *monitor, struct survey *survey)
 {
     survey_free(monitor->survey);
     monitor->survey = survey;
-    monitor->surveyed(monitor->data);
+    monitor->surveyed(survey, monitor->data);
 }
 
 static void on_result(int fd, short events __attribute__((unused)), void *data)
@@ -74,6 +92,10 @@ static void on_result(int fd, short events __attribute__((unused)), void *data)
     if (eventfd_read(fd, &count) < 0)
         return;
     struct survey *survey = atomic_exchange(&monitor->result, NULL);
+    if (!survey) {
+        monitor_refresh(monitor);
+        return;
+    }
     monitor->busy = false;
     set_timer(monitor, survey->state == DRIVER_READY ? SURVEY_INTERVAL_S : SEARCH_INTERVAL_S);
     publish(monitor, survey);
@@ -106,8 +128,8 @@ static int start_thread(struct monitor *monitor)
     return code;
 }
 
-int monitor_new(struct event_base *base, const struct driver_search *search,
-                void (*surveyed)(void *data), void *data, struct monitor **ret, struct error *err)
+int monitor_new(struct event_base *base, const struct driver_search *search, surveyed_fn *surveyed,
+                void *data, struct monitor **ret, struct error *err)
 {
     int fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (fd < 0)

@@ -1,5 +1,10 @@
 #include "agent/devices/survey.h"
 
+bool card_is_measured(const struct card *card)
+{
+    return card->gpu.memory_mib > 0;
+}
+
 const struct card *survey_find(const struct survey *survey, const char *uuid)
 {
     vec_foreach(card, &survey->cards)
@@ -14,6 +19,7 @@ void survey_free(struct survey *survey)
         return;
     vec_foreach(card, &survey->cards) {
         gpu_done(&card->gpu);
+        free(card->fault);
         vec_done(&card->processes);
     }
     vec_done(&survey->cards);

@@ -48,6 +48,8 @@ agent:
   kubeletDir: /var/lib/kubelet
   cdiDir: /var/run/cdi
   stateDir: /var/lib/gpupool
+  # How long a card must go without a fault before it takes work again.
+  recheckSeconds: 30
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 256Mi}

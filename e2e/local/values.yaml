@@ -3,6 +3,8 @@ image:
   repository: gpupool
   tag: dev
   pullPolicy: Never
+agent:
+  recheckSeconds: 5
 translate:
   allNamespaces: true
 simulator:

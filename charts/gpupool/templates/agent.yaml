@@ -48,6 +48,9 @@ spec:
             - {{ print "--driver-root=" $agent.driverRoot | quote }}
             - {{ print "--kubelet-dir=" $agent.kubeletDir | quote }}
             - {{ print "--cdi-dir=" $agent.cdiDir | quote }}
+            {{- with $agent.recheckSeconds }}
+            - --recheck-seconds={{ int . }}
+            {{- end }}
             - {{ print "--state-dir=" $agent.stateDir | quote }}
             - --log-level={{ .Values.logLevel }}
           env:
