@@ -16,6 +16,7 @@ struct account {
     struct account_ref ref;
     CUcontext context;
     bool primary;
+    int attached;
     struct holdings holdings;
 };
 
@@ -97,6 +98,17 @@ void account_close(struct account_ref ref)
     card_refund(ref.card, CONTEXT_MIB * SLICE_MIB + account->holdings.cost_bytes);
     holdings_done(&account->holdings);
     free(account);
+}
+
+int account_attach(struct account_ref ref, int change)
+{
+    pthread_mutex_lock(&lock);
+    struct account *account = *link_to(ref);
+    int before = account ? account->attached : 0;
+    if (account && before + change >= 0)
+        account->attached += change;
+    pthread_mutex_unlock(&lock);
+    return before;
 }
 
 static bool find(CUcontext context, const struct card *primary_of, struct account_ref *ret)

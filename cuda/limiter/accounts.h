@@ -26,6 +26,9 @@ CUresult account_open(struct card *card, bool primary, struct account_ref *ret);
 void account_set_context(struct account_ref ref, CUcontext context);
 void account_close(struct account_ref ref);
 
+/* Counts the context's users beyond the first. Returns the count before the change. */
+int account_attach(struct account_ref ref, int change);
+
 bool account_find(CUcontext context, struct account_ref *ret);
 bool account_find_primary(struct card *card, struct account_ref *ret);
 

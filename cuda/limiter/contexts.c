@@ -1,8 +1,16 @@
 #include "cuda/limiter/contexts.h"
 
 #include "cuda/limiter/caches.h"
+#include "cuda/limiter/captures.h"
 #include "cuda/limiter/driver.h"
 #include "cuda/limiter/marks.h"
+#include "lib/slice/limits_page.h"
+
+/* The driver does not tell its count, so keep one. Each is under its card's primary lock. */
+static struct primary {
+    int users;
+    bool has_unseen_user; /* it was running before the first user that we saw */
+} primaries[SLICE_MAX_CARDS];
 
 static CUresult begin_create(CUdevice device, struct account_ref *ret)
 {
@@ -80,14 +88,24 @@ CUresult cuVDPAUCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev, uint
     return CREATE(pctx, dev, DRIVER(cuVDPAUCtxCreate_v2)(pctx, flags, dev, vdp, find));
 }
 
+static void forget(struct account_ref account)
+{
+    marks_forget(account.id, NULL);
+    captures_forget(account.id);
+    account_close(account);
+}
+
 static CUresult destroy(CUresult (*call)(CUcontext), CUcontext context)
 {
     struct account_ref account;
-    bool known = account_find(context, &account);
-    marks_forget(context);
+    if (!account_find(context, &account))
+        return caches_settle(call(context));
+
+    struct held_marks held = marks_hold(account.id, NULL);
     CUresult result = call(context);
-    if (known && result == CUDA_SUCCESS)
-        account_close(account);
+    if (result == CUDA_SUCCESS)
+        forget(account);
+    marks_release(&held);
     return caches_settle(result);
 }
 
@@ -101,19 +119,41 @@ CUresult cuCtxDestroy_v2(CUcontext ctx)
     return destroy(DRIVER(cuCtxDestroy_v2), ctx);
 }
 
+CUresult cuCtxAttach(CUcontext *pctx, unsigned flags)
+{
+    struct account_ref account;
+    CUresult result = DRIVER(cuCtxAttach)(pctx, flags);
+    if (result == CUDA_SUCCESS && account_find(*pctx, &account))
+        account_attach(account, 1);
+    return result;
+}
+
 /* It takes only the current context, which stays current unless this was its last user. */
 CUresult cuCtxDetach(CUcontext ctx)
 {
     struct account_ref account;
-    bool known = account_find(ctx, &account);
-    marks_forget(ctx);
-    CUresult result = DRIVER(cuCtxDetach)(ctx);
+    if (!account_find(ctx, &account))
+        return DRIVER(cuCtxDetach)(ctx);
 
+    bool last = account_attach(account, -1) == 0;
+    struct held_marks held = last ? marks_hold(account.id, NULL) : (struct held_marks){0};
     CUcontext current;
-    if (known && result == CUDA_SUCCESS && DRIVER(cuCtxGetCurrent)(&current) == CUDA_SUCCESS &&
-        current != ctx)
-        account_close(account);
+    CUresult result = DRIVER(cuCtxDetach)(ctx);
+    if (result != CUDA_SUCCESS)
+        account_attach(account, !last);
+    else if (DRIVER(cuCtxGetCurrent)(&current) == CUDA_SUCCESS && current != ctx)
+        forget(account);
+    marks_release(&held);
     return result;
+}
+
+/* False if the driver does not say. */
+static bool primary_is(const struct card *card, bool running)
+{
+    unsigned flags;
+    int active;
+    return DRIVER(cuDevicePrimaryCtxGetState)(card_device(card), &flags, &active) == CUDA_SUCCESS &&
+           (active != 0) == running;
 }
 
 static CUresult retain_primary(struct card *card, CUcontext *context, CUdevice device)
@@ -124,7 +164,11 @@ static CUresult retain_primary(struct card *card, CUcontext *context, CUdevice d
     if (result != CUDA_SUCCESS)
         return result;
 
+    struct primary *primary = &primaries[device];
+    if (primary->users == 0)
+        primary->has_unseen_user = primary_is(card, true);
     result = DRIVER(cuDevicePrimaryCtxRetain)(context, device);
+    primary->users += result == CUDA_SUCCESS;
     return running && result != CUDA_SUCCESS ? result : end_create(account, context, result);
 }
 
@@ -141,79 +185,105 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
     return result;
 }
 
-/* The driver also counts users that we never see, so ask it whether the context has ended. */
-static void close_primary_if_ended(struct card *card)
+/* What a call that may end a primary context needs afterwards. Its card's lock is held. */
+struct ending {
+    struct card *card;
+    int leavers;
+    struct account_ref account; /* refers to nothing if the context is not running */
+    struct held_marks held;
+};
+
+/* With no leavers it is a reset, after which the users keep their references. */
+static struct ending begin_ending(struct card *card, int leavers)
 {
-    unsigned flags;
-    int active;
-    struct account_ref account;
+    struct ending ending = {.card = card, .leavers = leavers};
+    const struct primary *primary = &primaries[card_device(card)];
     card_lock_primary(card);
-    if (account_find_primary(card, &account) &&
-        DRIVER(cuDevicePrimaryCtxGetState)(card_device(card), &flags, &active) == CUDA_SUCCESS &&
-        !active)
-        account_close(account);
-    card_unlock_primary(card);
+    bool expected = leavers == 0 || (primary->users <= leavers && !primary->has_unseen_user);
+    if (account_find_primary(card, &ending.account) && expected)
+        ending.held = marks_hold(ending.account.id, NULL);
+    return ending;
 }
 
-static CUresult end_primary(CUresult (*call)(CUdevice), CUdevice device)
+/* Users that we never see can prove our count wrong, so the driver has the last word. */
+static CUresult finish_ending(const struct ending *ending, CUresult result)
+{
+    struct primary *primary = &primaries[card_device(ending->card)];
+    if (result == CUDA_SUCCESS && primary->users > 0)
+        primary->users -= ending->leavers;
+    if (primary_is(ending->card, false)) {
+        primary->has_unseen_user = false;
+        forget(ending->account);
+    }
+    marks_release(&ending->held);
+    card_unlock_primary(ending->card);
+    return caches_settle(result);
+}
+
+static CUresult end_primary(CUresult (*call)(CUdevice), CUdevice device, int leavers)
 {
     struct card *card;
     CUresult result = card_find(device, &card);
     if (result != CUDA_SUCCESS)
         return result;
-
-    card_lock_primary(card);
-    marks_forget(NULL);
-    result = call(device);
-    close_primary_if_ended(card);
-    card_unlock_primary(card);
-    return caches_settle(result);
+    struct ending ending = begin_ending(card, leavers);
+    return finish_ending(&ending, call(device));
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
 {
-    return end_primary(DRIVER(cuDevicePrimaryCtxRelease), dev);
+    return end_primary(DRIVER(cuDevicePrimaryCtxRelease), dev, 1);
 }
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
-    return end_primary(DRIVER(cuDevicePrimaryCtxRelease_v2), dev);
+    return end_primary(DRIVER(cuDevicePrimaryCtxRelease_v2), dev, 1);
 }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice dev)
 {
-    return end_primary(DRIVER(cuDevicePrimaryCtxReset), dev);
+    return end_primary(DRIVER(cuDevicePrimaryCtxReset), dev, 0);
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
-    return end_primary(DRIVER(cuDevicePrimaryCtxReset_v2), dev);
+    return end_primary(DRIVER(cuDevicePrimaryCtxReset_v2), dev, 0);
 }
 
-/* A green context is a part of the primary one, which it retains. */
+/* A green context is a part of the primary one, and one of its users. */
 CUresult cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned flags)
 {
+    struct card *card;
     CUcontext primary;
-    CUresult result = cuDevicePrimaryCtxRetain(&primary, dev);
+    CUresult result = card_find(dev, &card);
+    if (result == CUDA_SUCCESS)
+        result = cuDevicePrimaryCtxRetain(&primary, dev);
     if (result != CUDA_SUCCESS)
         return result;
+
+    card_lock_primary(card);
     result = DRIVER(cuGreenCtxCreate)(phCtx, desc, dev, flags);
+    primaries[dev].users += result == CUDA_SUCCESS;
+    card_unlock_primary(card);
     cuDevicePrimaryCtxRelease_v2(dev);
     return result;
 }
 
-/* No call tells which device a green context is on. */
 CUresult cuGreenCtxDestroy(CUgreenCtx hCtx)
 {
-    int count = 0;
-    struct card *card;
-    marks_forget(NULL);
+    CUcontext context;
+    struct account_ref account;
+    if (DRIVER(cuCtxFromGreenCtx)(&context, hCtx) != CUDA_SUCCESS ||
+        context_account(context, &account) != CUDA_SUCCESS)
+        return DRIVER(cuGreenCtxDestroy)(hCtx);
+
+    struct ending ending = begin_ending(account.card, 1);
+    struct held_marks own = marks_hold(account.id, context);
     CUresult result = DRIVER(cuGreenCtxDestroy)(hCtx);
-    DRIVER(cuDeviceGetCount)(&count);
-    for (CUdevice device = 0; device < count; device++)
-        if (card_find(device, &card) == CUDA_SUCCESS)
-            close_primary_if_ended(card);
-    return result;
+    if (result == CUDA_SUCCESS)
+        marks_forget(account.id, context);
+    marks_release(&own);
+    return finish_ending(&ending, result);
 }
 
 /*
@@ -253,18 +323,29 @@ CUresult context_current_account(struct account_ref *ret)
     return adopt_current(context, ret);
 }
 
-CUresult context_card_of_stream(CUstream stream, struct card **ret)
+CUresult context_account(CUcontext context, struct account_ref *ret)
+{
+    if (account_find(context, ret))
+        return CUDA_SUCCESS;
+    CUresult result = DRIVER(cuCtxPushCurrent_v2)(context);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = adopt_current(context, ret);
+    DRIVER(cuCtxPopCurrent_v2)(&context);
+    return result;
+}
+
+CUresult context_account_of_stream(CUstream stream, struct account_ref *ret)
 {
     CUcontext context;
-    struct account_ref account;
     CUresult result = DRIVER(cuStreamGetCtx)(stream, &context);
-    if (result == CUDA_SUCCESS && !account_find(context, &account)) {
-        result = DRIVER(cuCtxPushCurrent_v2)(context);
-        if (result != CUDA_SUCCESS)
-            return result;
-        result = adopt_current(context, &account);
-        DRIVER(cuCtxPopCurrent_v2)(&context);
-    }
+    return result == CUDA_SUCCESS ? context_account(context, ret) : result;
+}
+
+CUresult context_card_of_stream(CUstream stream, struct card **ret)
+{
+    struct account_ref account;
+    CUresult result = context_account_of_stream(stream, &account);
     if (result == CUDA_SUCCESS)
         *ret = account.card;
     return result;

@@ -1,7 +1,7 @@
 #include "cuda/limiter/gate.h"
 
 #include "cuda/limiter/capture.h"
-#include "cuda/limiter/cards.h"
+#include "cuda/limiter/contexts.h"
 #include "cuda/limiter/futex.h"
 #include "cuda/limiter/report.h"
 
@@ -11,16 +11,11 @@
 
 static CUresult meet_context(CUcontext context, struct keeper **ret)
 {
-    CUdevice device;
-    CUresult result = DRIVER(cuCtxPushCurrent_v2)(context);
-    if (result != CUDA_SUCCESS)
-        return result;
-    result = DRIVER(cuCtxGetDevice)(&device);
-    DRIVER(cuCtxPopCurrent_v2)(&(CUcontext){0});
-
+    struct account_ref account;
+    CUresult result = context_account(context, &account);
     if (result == CUDA_SUCCESS)
-        result = keeper_find(device, ret);
-    if (result != CUDA_SUCCESS || marks_add(context, *ret))
+        result = keeper_find(card_device(account.card), ret);
+    if (result != CUDA_SUCCESS || marks_add(context, account.id, *ret))
         return result;
     report("refusing work in more than %d contexts of one process", MARKS_MAX_CONTEXTS);
     return CUDA_ERROR_NOT_PERMITTED;
@@ -41,7 +36,7 @@ static struct pass wait_at_gate(struct keeper *keeper)
 struct pass gate_enter_slowly(CUcontext context, CUstream stream)
 {
     /* In these cases no work will start, and the driver has the right answer. */
-    if (cards_inherited() || (marks_open_captures > 0 && capture_diverts(stream)) ||
+    if (cards_inherited() || (captures_open > 0 && captures_divert(stream)) ||
         (!context && DRIVER(cuStreamGetCtx)(stream, &context) != CUDA_SUCCESS))
         return (struct pass){0};
 
@@ -56,7 +51,7 @@ struct pass gate_enter_slowly(CUcontext context, CUstream stream)
 
 void gate_await_stream(CUstream stream)
 {
-    if (capture_diverts(stream))
+    if (captures_divert(stream))
         return;
     CUstreamCaptureMode mode = capture_relax();
     int64_t deadline_ns = monotonic_ns() + STREAM_WAIT_NS;

@@ -1,6 +1,7 @@
 /* What stands round every call that starts work on a card. */
 #pragma once
 
+#include "cuda/limiter/captures.h"
 #include "cuda/limiter/driver.h"
 #include "cuda/limiter/keeper.h"
 #include "cuda/limiter/marks.h"
@@ -32,7 +33,7 @@ __attribute__((always_inline)) static inline struct pass gate_enter(CUstream str
     struct keeper *keeper = marks_keeper_of(context);
     if (keeper && slice_grant_gate(keeper->lease.page->word) == SLICE_GATE_FREE)
         return (struct pass){0};
-    if (keeper && marks_open_captures == 0 && tickets_take(&keeper->tickets))
+    if (keeper && captures_open == 0 && tickets_take(&keeper->tickets))
         return (struct pass){.tickets = &keeper->tickets};
     return gate_enter_slowly(context, stream);
 }
@@ -41,7 +42,7 @@ __attribute__((always_inline)) static inline void gate_leave(struct pass pass, C
 {
     if (!pass.tickets)
         return;
-    if (marks_open_captures > 0 && pass.result == CUDA_SUCCESS)
+    if (captures_open > 0 && pass.result == CUDA_SUCCESS)
         gate_await_stream(stream);
     tickets_return(pass.tickets);
 }

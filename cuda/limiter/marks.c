@@ -1,24 +1,25 @@
 #include "cuda/limiter/marks.h"
 
-#include "cuda/limiter/cards.h"
-#include "cuda/limiter/driver.h"
-#include "cuda/limiter/futex.h"
+#include "cuda/limiter/capture.h"
+#include "cuda/limiter/captures.h"
 
 struct mark marks[MARKS_MAX_CONTEXTS];
 _Atomic int marks_used;
-_Atomic int marks_open_captures;
 
+/* For filling a vacant mark. Never held while waiting for one that is in use. */
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int placing; /* keepers that saw no capture, and are now in the driver */
 
-bool marks_add(CUcontext context, struct keeper *keeper)
+bool marks_add(CUcontext context, uint64_t account, struct keeper *keeper)
 {
     pthread_mutex_lock(&table_lock);
     int vacant = 0;
     while (vacant < marks_used && marks[vacant].context)
         vacant++;
     if (!marks_keeper_of(context) && vacant < MARKS_MAX_CONTEXTS) {
+        if (vacant == marks_used)
+            marks[vacant].in_use = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
         marks[vacant].keeper = keeper;
+        marks[vacant].account = account;
         marks[vacant].context = context;
         marks_used += vacant == marks_used;
     }
@@ -27,36 +28,63 @@ bool marks_add(CUcontext context, struct keeper *keeper)
     return known;
 }
 
-void marks_forget(CUcontext context)
+static bool matches(const struct mark *mark, uint64_t account, CUcontext context)
 {
-    if (cards_inherited())
-        return;
-    pthread_mutex_lock(&table_lock);
-    for (struct mark *mark = marks; mark < marks + marks_used; mark++) {
-        if (context && mark->context != context)
+    CUcontext marked = mark->context;
+    return marked && mark->account == account && (!context || marked == context);
+}
+
+static bool lock_if_matches(struct mark *mark, uint64_t account, CUcontext context)
+{
+    if (!matches(mark, account, context))
+        return false;
+    pthread_mutex_lock(&mark->in_use);
+    if (matches(mark, account, context))
+        return true;
+    pthread_mutex_unlock(&mark->in_use);
+    return false;
+}
+
+static void await(struct mark *mark)
+{
+    if (mark->placed)
+        DRIVER(cuEventSynchronize)(mark->event);
+    mark->placed = false;
+}
+
+struct held_marks marks_hold(uint64_t account, CUcontext context)
+{
+    struct held_marks held = {0};
+    for (int i = 0; i < marks_used; i++) {
+        held.is_held[i] = lock_if_matches(&marks[i], account, context);
+        if (!held.is_held[i] || !marks[i].event)
             continue;
-        mark->context = NULL;
-        pthread_mutex_lock(&mark->in_use);
-        if (mark->event)
-            DRIVER(cuEventDestroy_v2)(mark->event);
+        CUstreamCaptureMode mode = capture_relax();
+        await(&marks[i]);
+        DRIVER(cuEventDestroy_v2)(marks[i].event);
+        marks[i].event = NULL;
+        capture_restore(mode);
+    }
+    return held;
+}
+
+void marks_release(const struct held_marks *held)
+{
+    for (int i = 0; i < marks_used; i++)
+        if (held->is_held[i])
+            pthread_mutex_unlock(&marks[i].in_use);
+}
+
+void marks_forget(uint64_t account, CUcontext context)
+{
+    for (struct mark *mark = marks; mark < marks + marks_used; mark++) {
+        if (!lock_if_matches(mark, account, context))
+            continue;
         mark->event = NULL;
+        mark->placed = false;
+        mark->context = NULL;
         pthread_mutex_unlock(&mark->in_use);
     }
-    pthread_mutex_unlock(&table_lock);
-}
-
-void marks_begin_capture(void)
-{
-    marks_open_captures++;
-    while (placing > 0 && !cards_inherited())
-        sleep_ns(MS / 10);
-}
-
-void marks_end_capture(void)
-{
-    int open = marks_open_captures;
-    while (open > 0 && !atomic_compare_exchange_weak(&marks_open_captures, &open, open - 1))
-        continue;
 }
 
 /* Drivers before CUDA 12.5 have no cuCtxRecordEvent. There, wait now and leave the card a gap. */
@@ -74,17 +102,17 @@ static void place(struct mark *mark, CUcontext context)
 
 void marks_place(const struct keeper *keeper)
 {
-    placing++;
-    for (struct mark *mark = marks; mark < marks + marks_used && marks_open_captures == 0; mark++) {
+    for (struct mark *mark = marks; mark < marks + marks_used; mark++) {
         if (mark->keeper != keeper)
             continue;
         pthread_mutex_lock(&mark->in_use);
         CUcontext context = mark->context;
-        if (context && mark->keeper == keeper)
+        if (context && mark->keeper == keeper && captures_exclude()) {
             place(mark, context);
+            captures_admit();
+        }
         pthread_mutex_unlock(&mark->in_use);
     }
-    placing--;
 }
 
 void marks_await(const struct keeper *keeper)
@@ -93,9 +121,7 @@ void marks_await(const struct keeper *keeper)
         if (mark->keeper != keeper)
             continue;
         pthread_mutex_lock(&mark->in_use);
-        if (mark->placed && mark->event)
-            DRIVER(cuEventSynchronize)(mark->event);
-        mark->placed = false;
+        await(mark);
         pthread_mutex_unlock(&mark->in_use);
     }
 }

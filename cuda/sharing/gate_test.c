@@ -1,6 +1,7 @@
 /* The limiter's gate, with the test as its arbiter. */
 
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "cuda/node_testing.h"
@@ -132,6 +133,105 @@ TEST(contexts_may_end_while_their_work_is_awaited)
     tenant_receive(tenant);
 }
 
+/* Work that lasts until the test lets it end. The tenants share this word with the test. */
+static _Atomic bool *blocked;
+
+static void block(void *unused)
+{
+    (void)unused;
+    while (*blocked)
+        usleep(1000);
+}
+
+static int64_t step_start_blocked_work(int64_t unused)
+{
+    CUstream stream;
+    CUdeviceptr memory;
+    OK(CALL(cuMemAlloc_v2)(&memory, MIB));
+    OK(CALL(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
+    OK(CALL(cuLaunchHostFunc)(stream, block, NULL));
+    OK(CALL(cuMemsetD8Async)(memory, 0, MIB, stream));
+    return unused;
+}
+
+static void finish_step(const char *name, struct tenant tenant, step_function *step, int64_t value)
+{
+    tenant_send(tenant, step, value);
+    EVENTUALLY(name, has_answered(tenant));
+    assert_row(name, tenant_receive(tenant) == 0);
+}
+
+/* The claim must say that it works for just as long as it does, whatever `step` does meanwhile. */
+static void expect_blocked_work_to_count(struct tenant tenant, step_function *step, int64_t value)
+{
+    *blocked = true;
+    finish_step("the launch", tenant, step_start_blocked_work, 0);
+    for (int round = 0; round < 20; round++, usleep(2000)) {
+        finish_step("the call beside it", tenant, step, value);
+        assert_true(grant_read_demand(&grant).working);
+    }
+    *blocked = false;
+    EVENTUALLY("the drain", is_idle());
+}
+
+static int64_t step_retain_and_release(int64_t device)
+{
+    OK(CALL(cuDevicePrimaryCtxRetain)(&(CUcontext){0}, (CUdevice)device));
+    return CALL(cuDevicePrimaryCtxRelease_v2)((CUdevice)device);
+}
+
+static int64_t step_create_and_destroy(int64_t device)
+{
+    CUcontext context;
+    OK(CALL(cuCtxCreate_v2)(&context, 0, (CUdevice)device));
+    return CALL(cuCtxDestroy_v2)(context);
+}
+
+TEST(a_call_that_does_not_end_a_context_neither_waits_for_its_work_nor_hides_it)
+{
+    struct tenant tenant = start_behind(SLICE_GATE_OPEN);
+    node_limit(1024, 1024);
+    for (int device = 0; device < 2; device++) {
+        expect_blocked_work_to_count(tenant, step_retain_and_release, device);
+        expect_blocked_work_to_count(tenant, step_create_and_destroy, device);
+    }
+}
+
+enum abandonment {
+    BY_STREAM,
+    BY_CONTEXT,
+    BY_RESET,
+    BY_LAST_RELEASE,
+};
+
+static int64_t step_abandon_capture(int64_t how)
+{
+    CUcontext context = NULL;
+    CUstream stream;
+    if (how == BY_CONTEXT)
+        OK(CALL(cuCtxCreate_v2)(&context, 0, 0));
+    OK(CALL(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
+    OK(CALL(cuStreamBeginCapture_v2)(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    if (how == BY_STREAM)
+        return CALL(cuStreamDestroy_v2)(stream);
+    if (how == BY_CONTEXT)
+        return CALL(cuCtxDestroy_v2)(context);
+    if (how == BY_RESET)
+        OK(CALL(cuDevicePrimaryCtxReset_v2)(0));
+    OK(CALL(cuDevicePrimaryCtxRelease_v2)(0));
+    return step_start(0);
+}
+
+/* While a capture is taken to be open, the blocked work would not be marked. */
+TEST(a_capture_ends_with_its_stream_or_its_context)
+{
+    struct tenant tenant = start_behind(SLICE_GATE_OPEN);
+    for (int how = BY_STREAM; how <= BY_LAST_RELEASE; how++) {
+        finish_step("the capture", tenant, step_abandon_capture, how);
+        expect_blocked_work_to_count(tenant, step_retain_and_release, 0);
+    }
+}
+
 static int64_t step_fork_and_fill(int64_t unused)
 {
     OK(step_fill(1));
@@ -179,10 +279,17 @@ static int teardown(void **state)
 
 int main(void)
 {
+    blocked =
+        mmap(NULL, sizeof *blocked, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (blocked == MAP_FAILED)
+        return EXIT_FAILURE;
+
     const struct CMUnitTest tests[] = {
         gate_test(every_route_waits_for_the_lease_and_hands_it_back),
         gate_test(a_capture_does_not_wait_and_is_not_spoilt),
         gate_test(contexts_may_end_while_their_work_is_awaited),
+        gate_test(a_call_that_does_not_end_a_context_neither_waits_for_its_work_nor_hides_it),
+        gate_test(a_capture_ends_with_its_stream_or_its_context),
         gate_test(the_word_of_a_killed_process_goes_with_it_though_its_child_lives),
         gate_test(a_waiter_goes_on_when_the_card_ceases_to_be_gated),
         gate_test(a_damaged_grant_never_means_no_limit),
