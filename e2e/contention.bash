@@ -1,6 +1,7 @@
 # What the suites on a full pool share: priorities, a second team, and pods pinned to few cards.
 
 load helpers
+load cards
 
 setup_file() {
     local class name value policy
@@ -20,6 +21,7 @@ setup() {
 
 teardown() {
     [[ -n ${BATS_TEST_COMPLETED-} ]] || assignments | jq -c '.[] | {claim, state, preemption, gpus: [.gpus[].uuid]}'
+    mend_cards
     [[ -z ${POOL_SPEC-} ]] ||
         kubectl patch gpupool default --type json -p "[{op: replace, path: /spec, value: $POOL_SPEC}]"
     [[ -z ${STUBBORN-} ]] || relent "$STUBBORN" || true # it may have ended

@@ -4,7 +4,7 @@
 
 #include "controller/core/place.h"
 #include "controller/core/preempt.h"
-#include "controller/core/whatif.h"
+#include "controller/core/vacate.h"
 
 /* Places the members one after another, each seeing those before. Returns whether all found a
  * place. If not, `plans` stays empty, and `why`, if given, explains the first that did not. */
@@ -28,6 +28,42 @@ static bool place_all(struct cluster *cluster, struct request *request, enum lev
             whatif_enter(&whatif, plan, ASSIGNMENT_BOUND, member->pod);
     }
     return true;
+}
+
+/* As things are, or else once idle slices have moved. */
+static bool find_room(struct cluster *cluster, struct request *request, int64_t now_ms,
+                      struct decision *decision, struct plan *why)
+{
+    if (place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, why))
+        return true;
+
+    auto_cleanup(vacating_done) struct vacating vacating;
+    vacating_init(&vacating, cluster, request, false, now_ms);
+    while (vacating_next(&vacating)) {
+        if (place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, NULL)) {
+            vacating_take(&vacating, decision);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Likewise. */
+static bool find_victims(struct cluster *cluster, struct request *request, int64_t now_ms,
+                         struct decision *decision)
+{
+    if (preempt(cluster, request, now_ms, decision))
+        return true;
+
+    auto_cleanup(vacating_done) struct vacating vacating;
+    vacating_init(&vacating, cluster, request, true, now_ms);
+    while (vacating_next(&vacating)) {
+        if (preempt(cluster, request, now_ms, decision)) {
+            vacating_take(&vacating, decision);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool all_are_as_reserved(const struct plans *plans)
@@ -172,11 +208,11 @@ void admit(struct cluster *cluster, struct request *request, enum aim aim, int64
         admit_release(request, decision);
         return;
     }
-    if (place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, NULL)) {
+    if (find_room(cluster, request, now_ms, decision, NULL)) {
         grant_now(cluster, request, now_ms, decision);
         return;
     }
-    if (preempt(cluster, request, now_ms, decision)) {
+    if (find_victims(cluster, request, now_ms, decision)) {
         reserve(cluster, request, now_ms, decision);
         return;
     }
@@ -188,19 +224,18 @@ void admit(struct cluster *cluster, struct request *request, enum aim aim, int64
         place_explain(cluster, request->members.items, now_ms, &why);
     decision_take(decision, &why);
     admit_release(request, decision);
-    if (aim == AIM_GRANT_OR_HOLD && !decision->plans.count &&
-        decision->wait.reason == REASON_WAITING_FOR_CAPACITY)
+    if (aim == AIM_GRANT_OR_HOLD && !decision->plans.count && reason_is_room(decision->wait.reason))
         find_hold(cluster, request, now_ms, decision);
 }
 
 void admit_move(struct cluster *cluster, struct request *request, int64_t now_ms,
                 struct decision *decision)
 {
-    struct plan why = {0};
+    auto_cleanup(plan_done) struct plan why = {0};
 
     if (is_unusable(request, decision))
         return;
-    if (place_all(cluster, request, LEVEL_ROOM, now_ms, &decision->plans, &why))
+    if (find_room(cluster, request, now_ms, decision, &why))
         finish(cluster, request, ASSIGNMENT_BOUND, now_ms, &decision->plans);
     else
         decision_take(decision, &why);

@@ -1,4 +1,5 @@
-/* Deciding a request for new cards: at once if there is room, else by preemption, else a wait. */
+/* Deciding a request for new cards: at once if there is room or idle claims can make it, else by
+ * preemption, else a wait. */
 #pragma once
 
 #include "controller/core/request.h"
@@ -11,7 +12,8 @@
 void admit(struct cluster *cluster, struct request *request, enum aim aim, int64_t now_ms,
            struct decision *decision);
 
-/* Only if there is room now, or else says why not: for a claim that is bound and may move. */
+/* Only if there is room without preemption, or else says why not: for a claim that is bound and may
+ * move. */
 void admit_move(struct cluster *cluster, struct request *request, int64_t now_ms,
                 struct decision *decision);
 

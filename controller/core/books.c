@@ -1,5 +1,6 @@
 #include "controller/core/books.h"
 
+#include "controller/core/observe.h"
 #include "controller/core/quota.h"
 #include "controller/core/residence.h"
 
@@ -41,6 +42,10 @@ static void enter(struct cluster *cluster, struct grant *grant, int sign)
     } else {
         pointers_remove(&grant->host->grants, grant);
         pointers_remove(&grant->tenant->grants, grant);
+    }
+    if (grant_is_movable(grant)) {
+        grant->host->movable += sign;
+        cluster->movable += sign;
     }
     if (grant->gang)
         index_set(&cluster->grants_by_gang, grant->gang, grant, sign > 0);
@@ -109,11 +114,12 @@ static bool is_less(struct booking after, struct booking before)
            after.physical < before.physical || after.virtual < before.virtual;
 }
 
-/* A lower priority counts too: it is room for those who may preempt. */
+/* A lower priority counts too: it is room for those who may preempt. So does becoming movable. */
 static bool frees_room(const struct grant *old, const struct grant *new)
 {
     if (!new || old->host != new->host ||
-        new->parts.items->own_priority < old->parts.items->own_priority)
+        new->parts.items->own_priority < old->parts.items->own_priority ||
+        (grant_is_movable(new) && !grant_is_movable(old)))
         return true;
     vec_foreach(card, &old->host->cards) {
         const char *uuid = card->gpu->uuid;
@@ -157,10 +163,37 @@ void books_replace(struct cluster *cluster, struct grant *old, struct host *host
     assignments_done(parts);
 }
 
+static void copy_settings_to_cards(struct host *host)
+{
+    vec_foreach(card, &host->cards)
+        card->setting = card_settings_get(&host->settings, card->gpu->uuid);
+}
+
+void books_set_settings(struct cluster *cluster, struct host *host,
+                        const struct card_settings *settings)
+{
+    if (card_settings_equal(settings, &host->settings))
+        return;
+    card_settings_done(&host->settings);
+    vec_foreach(card, settings)
+        card_settings_add(&host->settings, card->uuid, card->setting);
+    copy_settings_to_cards(host);
+    note_edit(cluster, host);
+    host->settings_revision = host->revision;
+    books_touch_grants(cluster, host);
+    observe_host(cluster, host);
+}
+
+bool books_settings_are_committed(const struct host *host)
+{
+    return host->settings_revision <= host->committed;
+}
+
 static void load(struct cluster *cluster, struct host *host)
 {
-    static const struct assignments none;
-    const struct assignments *stored = host->gpunode ? &host->gpunode->assignments : &none;
+    static const struct gpunode none;
+    const struct gpunode *gpunode = host->gpunode ? host->gpunode : &none;
+    const struct assignments *stored = &gpunode->assignments;
     struct assignments parts = {0};
 
     while (host->grants.count)
@@ -172,7 +205,8 @@ static void load(struct cluster *cluster, struct host *host)
         if (i + 1 == stored->count || !text_equal(assignment->grant, assignment[1].grant))
             books_replace(cluster, NULL, host, &parts);
     }
-    host->generation = host->gpunode ? host->gpunode->meta.generation : 0;
+    books_set_settings(cluster, host, &gpunode->settings);
+    host->generation = gpunode->meta.generation;
     host->committed = host->revision;
     host->sending = NOT_SENDING;
     text_replace(&host->write_error, NULL);
@@ -198,6 +232,7 @@ static void count_cards(struct host *host)
         vec_foreach(grant, &host->grants)
             charge_card(*grant, card, 1);
     }
+    copy_settings_to_cards(host);
 }
 
 void books_observe(struct cluster *cluster, struct host *host, bool another_object)
@@ -216,6 +251,10 @@ void books_begin_write(struct host *host)
         vec_foreach(part, &((struct grant *)*grant)->parts)
             if (assignment_is_shrinking(part) && !part->shrunk_generation)
                 part->shrunk_generation = host->generation + 1;
+    vec_foreach(card, &host->settings)
+        if (card->setting.step == SWITCH_CONFIRMING && !card->setting.emptied_generation)
+            card->setting.emptied_generation = host->generation + 1;
+    copy_settings_to_cards(host);
 }
 
 void books_touch_grants(struct cluster *cluster, const struct host *host)
@@ -227,7 +266,7 @@ void books_touch_grants(struct cluster *cluster, const struct host *host)
 static void touch_uncommitted(struct cluster *cluster, const struct host *host)
 {
     vec_foreach(grant, &host->grants)
-        if (!grant_is_committed(*grant))
+        if (!grant_is_committed(*grant) || !books_settings_are_committed(host))
             touch_parties(cluster, *grant);
 }
 

@@ -13,6 +13,12 @@
 void books_replace(struct cluster *cluster, struct grant *old, struct host *host,
                    struct assignments *parts);
 
+/* Gives the host's cards a copy of these settings. Nobody is evicted for them until they are
+ * committed. */
+void books_set_settings(struct cluster *cluster, struct host *host,
+                        const struct card_settings *settings);
+bool books_settings_are_committed(const struct host *host);
+
 /* Tells the books that the host's GPUNode has changed, or is another object now. */
 void books_observe(struct cluster *cluster, struct host *host, bool another_object);
 

@@ -32,11 +32,12 @@ enum verdict card_suits(const struct host *host, const struct gpu *gpu,
                         const struct claim_spec *spec)
 {
     const struct gpu_selector *selector = &spec->selector;
+    const struct card *card = &host->cards.items[gpu - host->gpunode->inventory.gpus.items];
     int64_t usable_mib = gpu_usable_mib(gpu);
 
     if (spec->pool && !text_equal(spec->pool, host->pool->meta.name))
         return VERDICT_OTHER_POOL;
-    if (host->pool->mode != MODE_UNSET && host->pool->mode != claim_spec_mode(spec))
+    if (card->setting.kept_for != MODE_UNSET && card->setting.kept_for != claim_spec_mode(spec))
         return VERDICT_OTHER_MODE;
     if ((selector->models.count && !gpu_model_matches(&selector->models, gpu->model)) ||
         gpu_model_matches(&selector->exclude_models, gpu->model))
@@ -58,7 +59,7 @@ enum verdict card_carries(const struct host *host, const struct gpu *gpu,
     case CARD_MODE_CONFLICT:
         return mode == MODE_PHYSICAL && total->virtual ? VERDICT_SLICED : VERDICT_TAKEN_WHOLE;
     case CARD_NO_MEMORY:
-        return VERDICT_NO_MEMORY;
+        return total->physical && gpu->outsider_mib ? VERDICT_OUTSIDERS : VERDICT_NO_MEMORY;
     case CARD_NO_COMPUTE:
         return VERDICT_NO_COMPUTE;
     case CARD_FITS:
@@ -68,6 +69,15 @@ enum verdict card_carries(const struct host *host, const struct gpu *gpu,
                                                                          : VERDICT_FITS;
 }
 
+enum verdict card_could_carry(const struct host *host, const struct gpu *gpu,
+                              const struct booking *total, enum gpu_mode mode)
+{
+    struct gpu alone = *gpu;
+
+    alone.outsider_mib = 0;
+    return card_carries(host, &alone, total, mode);
+}
+
 bool card_is_plainly_full(const struct card *card, const struct claim_spec *spec)
 {
     int64_t least_mib = spec->limits.memory.mib ? spec->limits.memory.mib : 1;
@@ -75,9 +85,18 @@ bool card_is_plainly_full(const struct card *card, const struct claim_spec *spec
     return card->planned.memory_mib + least_mib > card->gpu->memory_mib;
 }
 
-bool card_is_healthy(const struct host *host, const struct gpu *gpu)
+enum verdict card_closure(const struct host *host, const struct card *card)
 {
-    return !gpu->problem && !inventory_problem(&host->gpunode->inventory);
+    if (card->gpu->problem || inventory_problem(&host->gpunode->inventory))
+        return VERDICT_UNHEALTHY;
+    if (card->setting.state != CARD_ACTIVE)
+        return VERDICT_CORDONED;
+    return card->setting.step == SWITCH_NONE ? VERDICT_FITS : VERDICT_SWITCHING;
+}
+
+bool card_is_open(const struct host *host, const struct card *card)
+{
+    return card_closure(host, card) == VERDICT_FITS;
 }
 
 struct booking card_booked_without(const struct host *host, const struct card *card,

@@ -14,6 +14,9 @@ enum verdict {
     VERDICT_SAME_GANG,
     /* These pass. */
     VERDICT_UNHEALTHY,
+    VERDICT_CORDONED,
+    VERDICT_SWITCHING,
+    VERDICT_OUTSIDERS,
     VERDICT_HELD,
     VERDICT_TAKEN_WHOLE,
     VERDICT_SLICED,
@@ -23,7 +26,7 @@ enum verdict {
     VERDICT_COUNT,
 };
 
-/* The lasting verdicts, for a card of a host that is in a pool. */
+/* The lasting verdicts, for one of the cards of a host that is in a pool. */
 enum verdict card_suits(const struct host *host, const struct gpu *gpu,
                         const struct claim_spec *spec);
 
@@ -31,10 +34,16 @@ enum verdict card_suits(const struct host *host, const struct gpu *gpu,
 enum verdict card_carries(const struct host *host, const struct gpu *gpu,
                           const struct booking *total, enum gpu_mode mode);
 
+/* The same, were no outsider on it either. */
+enum verdict card_could_carry(const struct host *host, const struct gpu *gpu,
+                              const struct booking *total, enum gpu_mode mode);
+
 /* A quick look that rules out most cards of a busy pool, without resolving anything. */
 bool card_is_plainly_full(const struct card *card, const struct claim_spec *spec);
 
-bool card_is_healthy(const struct host *host, const struct gpu *gpu);
+/* Why the card takes no new work for now: it is unhealthy, cordoned or switching. Else it fits. */
+enum verdict card_closure(const struct host *host, const struct card *card);
+bool card_is_open(const struct host *host, const struct card *card);
 
 /* What the card carries besides one grant, which may be NULL or on another host. */
 struct booking card_booked_without(const struct host *host, const struct card *card,

@@ -33,7 +33,7 @@ static double part_of(int64_t amount, int64_t lack)
 /* How much of what the card lacks an occupant would free, for each victim that this costs. */
 static double worth(const struct card_case *card, const struct occupant *occupant)
 {
-    int64_t lack_mib = card->total.memory_mib - gpu_usable_mib(card->gpu);
+    int64_t lack_mib = card->total.memory_mib - gpu_sellable_mib(card->gpu);
     int64_t lack_compute = card->total.compute - host_compute_percent(card->host);
     double freed = part_of(occupant->takes.memory_mib, lack_mib) +
                    part_of(occupant->takes.compute, lack_compute);

@@ -27,6 +27,7 @@ static void host_free(void *pointer)
     vec_foreach(grant, &host->grants)
         grant_free(*grant);
     vec_done(&host->grants);
+    card_settings_done(&host->settings);
     vec_done(&host->cards);
     vec_done(&host->pods);
     resources_done(&host->requested);
@@ -254,6 +255,11 @@ void cluster_forget(struct cluster *cluster, const struct pod *pod)
 int64_t host_compute_percent(const struct host *host)
 {
     return host->pool ? host->pool->compute_percent : 100;
+}
+
+int64_t host_preemption_timeout_ms(const struct host *host)
+{
+    return host->pool ? host->pool->preemption_timeout_ms : POOL_DEFAULT_PREEMPTION_TIMEOUT_MS;
 }
 
 const struct card *host_card(const struct host *host, const char *uuid)

@@ -22,6 +22,7 @@ enum view {
 struct card {
     const struct gpu *gpu;
     struct booking booked, planned;
+    struct setting setting; /* a copy of its entry in the host's settings */
 };
 
 /* One node. It exists while anything refers to its name. */
@@ -38,6 +39,9 @@ struct host {
 
     /* The ledger as we have decided it, which runs ahead of the API server's; see books.h. */
     struct pointers grants;
+    struct card_settings settings;
+    int64_t settings_revision;             /* the revision at their last edit */
+    int64_t movable;                       /* how many of its grants are; see grant.h */
     int64_t generation;                    /* of the GPUNode that it builds on */
     int64_t revision, committed;           /* edits made, and edits that the API server has */
     int64_t sending;                       /* the revision being written, or NOT_SENDING */
@@ -112,6 +116,7 @@ struct cluster {
     struct pointers pools;                                                /* oldest first */
     struct map tenants, priority_classes;                                 /* by name */
     int64_t contracts; /* quotas that give a guarantee or a weight */
+    int64_t movable;   /* the sum over the hosts */
 
     struct multimap pods_by_claim, pods_by_deployment; /* by key */
     struct multimap grants_by_claim, grants_by_pod;    /* by UID */
@@ -188,4 +193,5 @@ void grant_free(struct grant *grant);
 
 int64_t
 host_compute_percent(const struct host *host); /* how much of each card's time is for sale */
+int64_t host_preemption_timeout_ms(const struct host *host);
 const struct card *host_card(const struct host *host, const char *uuid);

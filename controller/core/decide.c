@@ -5,6 +5,7 @@
 #include "controller/core/admit.h"
 #include "controller/core/books.h"
 #include "controller/core/join.h"
+#include "controller/core/move.h"
 #include "controller/core/resize.h"
 #include "controller/core/restore.h"
 
@@ -16,7 +17,7 @@ bool claim_is_waiting(const struct cluster *cluster, const struct claim *claim)
         (grant && grant_part(grant, claim->meta.uid)->state == ASSIGNMENT_RELEASING))
         return false;
     if (grant && !grant_is_reserved(grant))
-        return resize_is_due(grant, claim);
+        return move_is_due(grant) || resize_is_due(grant, claim);
     return !claim->container && !restore_needs_claim(cluster, claim);
 }
 
@@ -124,7 +125,9 @@ static bool decide_alone(struct cluster *cluster, const struct waiter *waiter, i
     struct grant *grant = claim ? books_grant_of_claim(cluster, claim->meta.uid) : NULL;
     struct plan plan = {0};
 
-    if (grant && !grant_is_reserved(grant)) {
+    if (grant && move_is_due(grant)) {
+        move_away(cluster, grant, now_ms, decision);
+    } else if (grant && !grant_is_reserved(grant)) {
         resize(cluster, grant, claim, now_ms, decision);
     } else if (pod && restore_is_due(cluster, pod)) {
         restore(cluster, pod, now_ms, &plan);

@@ -111,10 +111,7 @@ bool eviction_is_firm(const struct cluster *cluster, const struct grant *victim)
 
 int64_t eviction_deadline_ms(const struct grant *victim)
 {
-    const struct pool *pool = victim->host->pool;
-
-    return victim->parts.items->preemption.since_ms +
-           (pool ? pool->preemption_timeout_ms : POOL_DEFAULT_PREEMPTION_TIMEOUT_MS);
+    return victim->parts.items->preemption.since_ms + host_preemption_timeout_ms(victim->host);
 }
 
 static bool is_crowded(const struct cluster *cluster, const struct grant *grant)

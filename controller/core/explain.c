@@ -44,20 +44,20 @@ static enum verdict judge_room(struct census *census, const struct trial *trial,
                                const struct host *host, const struct card *card,
                                const struct claim_spec *spec)
 {
-    int64_t usable_mib = gpu_usable_mib(card->gpu);
+    int64_t sellable_mib = gpu_sellable_mib(card->gpu);
     struct booking others = card_booked_without(host, card, trial->demand->replaces, VIEW_NOW);
     struct booking total = card_want(card->gpu, spec), present = total;
     enum gpu_mode mode = claim_spec_mode(spec);
 
-    if (!card_is_healthy(host, card->gpu))
-        return VERDICT_UNHEALTHY;
+    if (!card_is_open(host, card))
+        return card_closure(host, card);
     booking_add(&total, &others, 1);
     enum verdict verdict = card_carries(host, card->gpu, &total, mode);
     booking_add(&present, &card->booked, 1);
     if (verdict != VERDICT_FITS && card_carries(host, card->gpu, &present, mode) == VERDICT_FITS)
         return VERDICT_HELD;
     if (verdict == VERDICT_NO_MEMORY)
-        census->gap_mib = larger(census->gap_mib, usable_mib - others.memory_mib);
+        census->gap_mib = larger(census->gap_mib, sellable_mib - others.memory_mib);
     if (verdict == VERDICT_NO_COMPUTE)
         census->gap_compute =
             larger(census->gap_compute, host_compute_percent(host) - others.compute);
@@ -116,6 +116,9 @@ static void list_census(const struct census *census, const struct demand *demand
         [VERDICT_SAME_GANG] = "used by its gang",
         [VERDICT_HELD] = "held for a claim ahead of it",
         [VERDICT_UNHEALTHY] = "unhealthy",
+        [VERDICT_CORDONED] = "cordoned",
+        [VERDICT_SWITCHING] = "changing mode",
+        [VERDICT_OUTSIDERS] = "in use outside the pool",
         [VERDICT_TAKEN_WHOLE] = "taken whole",
         [VERDICT_SLICED] = "carrying slices",
         [VERDICT_NO_MEMORY] = "too full",
@@ -255,6 +258,8 @@ void explain(struct trial *trial, const struct nodefit *nodefit, struct plan *pl
         add_advice(&census, cluster, demand->pod, &text);
     plan_wait(plan, ladder[census.rung], "%s", buffer_text(&text));
     plan->wait.on_pods = census.on_pods;
+    if (plan->wait.reason == REASON_WAITING_FOR_CAPACITY && census.by_verdict[VERDICT_SWITCHING])
+        plan->wait.reason = REASON_WAITING_FOR_MODE_CHANGE;
     if (plan->wait.reason == REASON_WAITING_FOR_QUOTA)
         wait_on_quota(&plan->wait, &census.excess);
 }

@@ -29,6 +29,21 @@ bool grant_has_holders(const struct grant *grant)
     return false;
 }
 
+bool grant_is_idle(const struct grant *grant)
+{
+    const struct assignment *part = grant->parts.items;
+
+    return !part->container && !part->holders.count && part->state == ASSIGNMENT_BOUND;
+}
+
+bool grant_is_movable(const struct grant *grant)
+{
+    const struct assignment *part = grant->parts.items;
+
+    return grant_is_idle(grant) && part->mode == MODE_VIRTUAL && part->allocations.count &&
+           !grant->gang;
+}
+
 const struct assignment *grant_part(const struct grant *grant, const char *claim_uid)
 {
     vec_foreach(part, &grant->parts)

@@ -10,6 +10,9 @@ bool grant_is_reserved(const struct grant *grant);
 bool grant_is_on(const struct grant *grant, const char *uuid);
 bool grant_is_committed(const struct grant *grant);
 bool grant_has_holders(const struct grant *grant);
+bool grant_is_idle(const struct grant *grant); /* a bound standing claim that no pod runs on */
+bool grant_is_movable(
+    const struct grant *grant); /* idle slices in no gang: they make way unasked */
 const struct assignment *grant_part(const struct grant *grant, const char *claim_uid);
 struct assignments grant_copy_parts(const struct grant *grant);
 

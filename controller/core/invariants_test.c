@@ -1,12 +1,15 @@
-/* Seeded runs of arrivals, departures, edits, failed writes and restarts, with the invariants
- * checked after every step. */
+/* Seeded runs of arrivals, departures, edits, overrides, faults of cards, failed writes and
+ * restarts, with the invariants checked after every step. */
 
 #include "controller/core/books.h"
 #include "controller/core/cardfit.h"
 #include "controller/core/decide.h"
 #include "controller/core/hold.h"
 #include "controller/core/nodefit.h"
+#include "controller/core/ouster.h"
+#include "controller/core/overrides.h"
 #include "controller/core/round.h"
+#include "controller/core/vacate.h"
 #include "controller/core/world_testing.h"
 
 #ifndef SEEDS
@@ -50,13 +53,43 @@ static char *draw_spec(int name, const char *kind)
     return xasprintf("{%s, priorityClassName: p%d}", amounts, name % 3);
 }
 
+static void edit_pool(struct world *world, const char *node)
+{
+    static const char *const modes[] = {"Physical", "Virtual", "Auto"};
+    static const char *const states[] = {"Cordoned", "Draining", "Active"};
+    int kind = draw(6), card = draw(2), choice = draw(3);
+
+    if (kind == 0)
+        world_put(world, "GPUPool", "default", "spec: {mode: %s}", modes[choice]);
+    else if (kind == 1)
+        world_put(world, "GPUPool", "default", "spec: {overrides: [{node: %s, state: %s}]}", node,
+                  states[choice]);
+    else if (kind < 5)
+        world_put(
+            world, "GPUPool", "default",
+            "spec: {overrides: [{node: %s, gpu: %d, mode: %s}, {node: b, gpu: 1, state: %s}]}",
+            node, card, modes[choice], states[kind - 2]);
+    else
+        world_put(world, "GPUPool", "default", "spec: {}");
+}
+
+static void edit_health(struct world *world, const char *node)
+{
+    static const char *const healths[] = {
+        "lost: true", "problem: sick", "lost: false, problem: null", "lost: false, problem: null",
+        "lost: false, problem: null"};
+
+    world_edit_card(world, node, 0, healths[draw(ARRAY_SIZE(healths))]);
+}
+
+/* Every other run leaves the pool and the cards alone, and so fills up further. */
 static void act(struct world *world)
 {
     static const char *const nodes[] = {"a", "b", "c"};
     static const char *const constraints[] = {"", "", "nodeSelector: {host: b}",
                                               "resources: {requests: {cpu: '3'}}"};
     const char *namespace = draw(2) ? "ns" : "capped", *node = nodes[draw(3)];
-    int number = draw(NAMES), action = draw(17);
+    int number = draw(NAMES), action = draw(world_seed % 2 ? 20 : 17);
     auto_free char *name = xasprintf("%s/n%d", namespace, number);
     auto_free char *claim = xasprintf("n%d", draw(NAMES));
     auto_free char *spec = draw_spec(number, action < 3 ? "claims" : "pods");
@@ -75,9 +108,13 @@ static void act(struct world *world)
         world_edit(world, "ResourceClaim", pod->handle, "status: null");
     } else if (action == 12) {
         world_edit(world, "Node", node, "spec: {unschedulable: %s}", draw(3) ? "false" : "true");
-    } else if (action == 13) {
-        world_edit(world, "GPUNode", node, "status: {observedGeneration: %lld}",
-                   (long long)host->generation);
+    } else if (action == 13 || action == 17) {
+        world_edit(world, "GPUNode", node, "status: {observedGeneration: %lld, occupied: [%s]}",
+                   (long long)host->generation, action == 17 && draw(2) ? "a-0, b-0" : "");
+    } else if (action == 18) {
+        edit_pool(world, node);
+    } else if (action == 19) {
+        edit_health(world, node);
     } else if (action == 14) {
         world->now_ms += 100000;
     } else if (action == 15) {
@@ -116,6 +153,48 @@ static void check_cards(const struct host *host)
     }
     vec_done(&all);
     vec_done(&staying);
+}
+
+static int switches_seen, ousters_seen, moves_seen;
+
+/* The stored settings are what the pool orders, and a card that carries a mode which it is not kept
+ * for is closed. */
+static void check_settings(const struct host *host)
+{
+    int64_t movable = 0;
+
+    assert_true(card_settings_equal(&host->settings, &host->gpunode->settings));
+    vec_foreach(card, &host->cards) {
+        struct setting ordered = overrides_order(host, card->gpu);
+        int64_t misfits = ordered.kept_for == MODE_PHYSICAL  ? card->booked.virtual
+                          : ordered.kept_for == MODE_VIRTUAL ? card->booked.physical
+                                                             : 0;
+
+        assert_int_equal(card->setting.state, ordered.state);
+        assert_int_equal(card->setting.kept_for, ordered.kept_for);
+        assert_int_equal(card->setting.lost_ms != 0, card->gpu->lost);
+        assert_int_equal(card->setting.step == SWITCH_EMPTYING, misfits > 0);
+        if (card->setting.step == SWITCH_CONFIRMING) {
+            assert_int_equal(card->booked.physical + card->booked.virtual, 0);
+            switches_seen++;
+        }
+    }
+    vec_foreach(grant, &host->grants)
+        movable += grant_is_movable(*grant);
+    assert_int_equal(host->movable, movable);
+}
+
+/* A closed card has no newcomer and no reservation, and only a budget keeps a claim on one that it
+ * must leave. */
+static void check_grant(const struct world *world, const struct grant *grant)
+{
+    vec_foreach(card, &grant->host->cards)
+        if (grant_is_on(grant, card->gpu->uuid) && !card_is_open(grant->host, card))
+            assert_true(!grant_is_reserved(grant) && grant->parts.items->bound_ms < step_began_ms);
+    if (ouster_of(grant).cause != OUSTER_NONE) {
+        assert_true(world->evictions_refused && grant_has_holders(grant));
+        ousters_seen++;
+    }
 }
 
 static void check_node(const struct host *host)
@@ -180,7 +259,7 @@ static void check_waiter(struct world *world, struct waiter *waiter)
     hold_suppose(&holds, party.items[0], &capacity);
     decide(cluster, &party, AIM_GRANT, world->now_ms, &decision);
     vec_done(&party);
-    if (decision.plans.count)
+    if (decision.plans.count || decision.moves.count)
         fail_msg("seed %d: %s could be served with %zu victims, and waits: %s", world_seed,
                  waiter->key, decision.victims.count, waiter->wait.message);
 }
@@ -264,6 +343,8 @@ static void check_victims(struct world *world)
     struct whatif whatif = {.cluster = cluster};
 
     decide(cluster, &party, AIM_GRANT, world->now_ms, &decision);
+    vacate_suppose(&whatif, &decision.moves);
+    moves_seen += decision.moves.count > 0;
     vec_foreach(item, &decision.victims) {
         const struct grant *victim = *item;
         bool own = text_equal(victim->tenant->name, "ns");
@@ -333,6 +414,9 @@ static void check(struct world *world, int *running)
         check_quotas(tenant);
     map_foreach(host, cursor, &cluster->hosts) {
         check_cards(host);
+        check_settings(host);
+        vec_foreach(grant, &host->grants)
+            check_grant(world, *grant);
         check_node(host);
     }
     map_foreach(pod, cursor, &cluster->pods)
@@ -417,6 +501,8 @@ TEST(the_invariants_hold_after_every_step)
         empty_out(world);
     }
     assert_true(victims_seen > SEEDS);
+    assert_true(switches_seen >= SEEDS / 4 && ousters_seen >= SEEDS / 4);
+    assert_true(moves_seen >= SEEDS / 4);
 }
 
 int main(void)

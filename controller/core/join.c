@@ -4,6 +4,7 @@
 #include "controller/core/books.h"
 #include "controller/core/cardfit.h"
 #include "controller/core/nodefit.h"
+#include "controller/core/ouster.h"
 #include "controller/core/restore.h"
 
 bool refuses_privileged(const struct cluster *cluster, const struct pod *pod,
@@ -34,15 +35,19 @@ static void adopt_priority(const struct claim *claim, const struct pod *pod, str
     part->priority = rank_capped(plan->replaces->tenant, plan->host->pool, pod->priority);
 }
 
-static bool cards_are_healthy(const struct grant *grant)
+/* What keeps new pods off the grant's cards, as the end of "a node that"; or NULL. */
+static const char *closure_of(const struct grant *grant)
 {
     vec_foreach(allocation, &grant->parts.items->allocations) {
         const struct card *card = host_card(grant->host, allocation->gpu);
+        enum verdict closure = card ? card_closure(grant->host, card) : VERDICT_UNHEALTHY;
 
-        if (!card || !card_is_healthy(grant->host, card->gpu))
-            return false;
+        if (closure == VERDICT_UNHEALTHY)
+            return "reports its GPU as unhealthy";
+        if (closure == VERDICT_CORDONED)
+            return "has its GPU cordoned";
     }
-    return true;
+    return ouster_of(grant).cause == OUSTER_NONE ? NULL : "is changing the mode of its GPU";
 }
 
 static void join_in_place(const struct cluster *cluster, const struct claim *claim,
@@ -53,7 +58,8 @@ static void join_in_place(const struct cluster *cluster, const struct claim *cla
     nodefit_init(&nodefit, cluster, pod, now_ms);
 
     enum node_fit fit = nodefit_check(&nodefit, grant->host, VIEW_NOW);
-    if (fit == NODE_FITS && cards_are_healthy(grant)) {
+    const char *closure = closure_of(grant);
+    if (fit == NODE_FITS && !closure) {
         *plan =
             (struct plan){.host = grant->host, .parts = grant_copy_parts(grant), .replaces = grant};
         adopt_priority(claim, pod, plan);
@@ -61,7 +67,7 @@ static void join_in_place(const struct cluster *cluster, const struct claim *cla
     }
     plan_wait(plan, node_fit_lasts(fit) ? REASON_NO_MATCHING_NODE : REASON_WAITING_FOR_CAPACITY,
               "GPUClaim %s is in use on %s, a node that %s", claim->meta.name, grant->host->name,
-              fit == NODE_FITS ? "reports its GPU as unhealthy" : node_fit_text(fit));
+              fit == NODE_FITS ? closure : node_fit_text(fit));
     plan->wait.on_pods = true;
 }
 

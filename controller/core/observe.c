@@ -79,8 +79,10 @@ void observe_claim(struct cluster *cluster, const struct claim *old, const struc
         map_remove(&cluster->preempted, claim->meta.uid);
     cluster_touch_claim(cluster, claim->meta.key);
     touch_users(cluster, claim);
-    if (old && new)
+    if (old && new) {
         touch_users(cluster, old);
+        cluster->book_epoch++; /* an idle claim moves at the size that it now asks for */
+    }
 }
 
 void observe_handle(struct cluster *cluster, const struct handle *old, const struct handle *new)
@@ -179,7 +181,7 @@ void observe_budget(struct cluster *cluster, const struct budget *old, const str
     cluster_prune_tenant(cluster, tenant);
 }
 
-static void host_changed(struct cluster *cluster, struct host *host)
+void observe_host(struct cluster *cluster, struct host *host)
 {
     pools_assign(cluster, host);
     cluster->rules_epoch++;
@@ -192,7 +194,7 @@ void observe_node(struct cluster *cluster, const struct node *old, const struct 
 
     host->node = new;
     if (!old || !new || !node_equal(old, new))
-        host_changed(cluster, host);
+        observe_host(cluster, host);
 }
 
 static bool has_new_offender(const struct inventory *old, const struct inventory *new)
@@ -217,7 +219,7 @@ void observe_gpunode(struct cluster *cluster, const struct gpunode *old, const s
         return;
     }
     books_touch_grants(cluster, host);
-    host_changed(cluster, host);
+    observe_host(cluster, host);
 }
 
 void observe_rival_slice(struct cluster *cluster, const struct reference *old,
@@ -229,7 +231,7 @@ void observe_rival_slice(struct cluster *cluster, const struct reference *old,
         return;
     struct host *host = cluster_host(cluster, slice->target);
     host->rival_slices += new ? 1 : -1;
-    host_changed(cluster, host);
+    observe_host(cluster, host);
 }
 
 void observe_namespace(struct cluster *cluster, const struct namespace_info *old,

@@ -22,3 +22,6 @@ void observe_volume_claim(struct cluster *cluster, const struct reference *old,
                           const struct reference *new);
 void observe_rival_slice(struct cluster *cluster, const struct reference *old,
                          const struct reference *new);
+
+/* What a host offers has changed: by one of the above, or by its cards' settings. */
+void observe_host(struct cluster *cluster, struct host *host);

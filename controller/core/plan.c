@@ -8,6 +8,7 @@ const char *reason_name(enum reason reason)
         [REASON_WAITING_FOR_QUOTA] = "WaitingForQuota",
         [REASON_WAITING_FOR_GANG] = "WaitingForGang",
         [REASON_WAITING_FOR_PREEMPTION] = "WaitingForPreemption",
+        [REASON_WAITING_FOR_MODE_CHANGE] = "WaitingForModeChange",
         [REASON_PREEMPTED] = "Preempted",
         [REASON_PRIORITY_CLASS_NOT_FOUND] = "PriorityClassNotFound",
         [REASON_WAITING_FOR_PODS] = "WaitingForPods",
@@ -21,6 +22,11 @@ const char *reason_name(enum reason reason)
     };
 
     return names[reason];
+}
+
+bool reason_is_room(enum reason reason)
+{
+    return reason == REASON_WAITING_FOR_CAPACITY || reason == REASON_WAITING_FOR_MODE_CHANGE;
 }
 
 void plan_wait(struct plan *plan, enum reason reason, const char *format, ...)
@@ -119,6 +125,7 @@ void decision_take(struct decision *decision, struct plan *plan)
 void decision_done(struct decision *decision)
 {
     plans_done(&decision->plans);
+    plans_done(&decision->moves);
     plans_done(&decision->hold);
     vec_done(&decision->victims);
     free(decision->wait.message);

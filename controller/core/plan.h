@@ -11,6 +11,7 @@ enum reason {
     REASON_WAITING_FOR_QUOTA,
     REASON_WAITING_FOR_GANG,
     REASON_WAITING_FOR_PREEMPTION,
+    REASON_WAITING_FOR_MODE_CHANGE,
     REASON_PREEMPTED,
     REASON_WAITING_FOR_PODS,
     REASON_WRITE_FAILED,
@@ -25,6 +26,7 @@ enum reason {
 };
 
 const char *reason_name(enum reason reason);
+bool reason_is_room(enum reason reason); /* room on any card may end such a wait */
 
 struct wait {
     enum reason reason;
@@ -73,7 +75,8 @@ struct decision {
     struct plans plans;      /* to enter together. One with no parts drops what it replaces */
     struct pointers victims; /* grants to preempt for the first plan's claim */
     bool reclaims;           /* some of them by right of a guarantee alone */
-    struct plans hold;       /* room to keep from those behind it while it waits */
+    struct plans moves; /* of idle claims, to enter first. One with no parts gives its cards up */
+    struct plans hold;  /* room to keep from those behind it while it waits */
     struct wait wait;
 };
 

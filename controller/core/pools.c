@@ -1,5 +1,7 @@
 #include "controller/core/pools.h"
 
+#include "controller/core/books.h"
+
 const struct pool *pools_first_match(const struct cluster *cluster, const struct host *host)
 {
     if (!host->node || !host->cards.count)
@@ -32,7 +34,11 @@ const char *host_rival(const struct host *host)
 
 void pools_assign(struct cluster *cluster, struct host *host)
 {
-    host->pool = host_rival(host) ? NULL : pools_first_match(cluster, host);
+    const struct pool *pool = host_rival(host) ? NULL : pools_first_match(cluster, host);
+
+    if (pool != host->pool && host->settings.count)
+        books_touch_grants(cluster, host); /* whether and when they must leave depends on it */
+    host->pool = pool;
 }
 
 const struct pool *pools_find(const struct cluster *cluster, const char *name)

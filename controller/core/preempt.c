@@ -57,8 +57,7 @@ static bool estimate(struct search *search, struct host *host)
         if (!clearing->victims.count && !trial->demand->replaces &&
             card_is_plainly_full(card, spec))
             continue;
-        if (trial_suits(trial, host, card->gpu, spec) != VERDICT_FITS ||
-            !card_is_healthy(host, card->gpu))
+        if (trial_suits(trial, host, card->gpu, spec) != VERDICT_FITS || !card_is_open(host, card))
             continue;
         struct booking total =
             card_booked_without(host, card, trial->demand->replaces, VIEW_PLANNED);

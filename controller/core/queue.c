@@ -13,6 +13,7 @@ static void waiter_free(void *pointer)
     free(waiter->claim);
     free(waiter->wait.message);
     plans_done(&waiter->hold);
+    strings_done(&waiter->moved);
     free(waiter);
 }
 
@@ -196,8 +197,11 @@ void queue_set_hold(struct cluster *cluster, struct waiter *waiter, struct plans
         if (i < hold->count && plan_takes_as(held, hold->items[i].host, &hold->items[i].parts))
             continue;
         changes_mark(&cluster->freed, held->host->name);
+        changes_mark(&cluster->unwritten.hosts, held->host->name); /* for its notes */
         cluster->book_epoch++;
     }
+    vec_foreach(held, hold)
+        changes_mark(&cluster->unwritten.hosts, held->host->name);
     if (waiter->hold.count && !hold->count) {
         pointers_remove(&cluster->holding, waiter);
         cluster->hold_ended = true;

@@ -21,6 +21,7 @@ struct waiter {
     int64_t pass, tried_ms, rules_epoch, pods_epoch, book_epoch;
     struct wait wait;
     struct plans hold;
+    struct strings moved; /* UIDs of the claims that have moved for its holds */
 };
 
 /* Puts the object into the queue, to be tried again, or takes it out. */

@@ -74,7 +74,7 @@ static enum reason check_card(const struct grant *grant, const struct assignment
     struct booking before = ledger_booking(&grant->parts, card->gpu->uuid);
     struct booking after = ledger_booking(parts, card->gpu->uuid);
     struct booking others = card_booked_without(grant->host, card, grant, VIEW_NOW);
-    int64_t room_mib = gpu_usable_mib(card->gpu) - others.memory_mib;
+    int64_t room_mib = gpu_sellable_mib(card->gpu) - others.memory_mib;
     int64_t room_compute = host_compute_percent(grant->host) - others.compute;
 
     if (after.memory_mib > before.memory_mib && after.memory_mib > room_mib)
@@ -84,8 +84,9 @@ static enum reason check_card(const struct grant *grant, const struct assignment
                       room_compute > 0 ? room_compute : 0);
     else
         return REASON_NONE;
-    return booking_fit(&after, card->gpu, 100) == CARD_FITS ? REASON_WAITING_FOR_CAPACITY
-                                                            : REASON_NO_MATCHING_GPU;
+    return after.memory_mib <= gpu_usable_mib(card->gpu) && after.compute <= 100
+               ? REASON_WAITING_FOR_CAPACITY
+               : REASON_NO_MATCHING_GPU;
 }
 
 static enum reason check_growth(const struct cluster *cluster, const struct grant *grant,

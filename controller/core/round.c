@@ -6,9 +6,12 @@
 #include "controller/core/decide.h"
 #include "controller/core/eviction.h"
 #include "controller/core/hold.h"
+#include "controller/core/migration.h"
+#include "controller/core/move.h"
 #include "controller/core/review.h"
 #include "controller/core/step.h"
 #include "controller/core/turn.h"
+#include "controller/core/vacate.h"
 #include "lib/base/backoff.h"
 
 /* After this much effort, the caller gets its loop back for a turn. A try that comes to nothing
@@ -19,7 +22,7 @@
 #define REFUSAL_FIRST_MS 10000
 #define REFUSAL_MAX_MS 300000
 
-static void review_host(struct cluster *cluster, const char *name)
+static void review_host(struct cluster *cluster, const char *name, int64_t now_ms)
 {
     struct host *host = map_get(&cluster->hosts, name);
 
@@ -41,6 +44,7 @@ static void review_host(struct cluster *cluster, const char *name)
         if (review_grant(cluster, grant, &parts))
             books_replace(cluster, grant, host, &parts);
     }
+    migration_review(cluster, host, now_ms);
     if (!host->pool)
         hold_end_on(cluster, host);
     cluster_prune_host(cluster, host);
@@ -66,7 +70,7 @@ static void withdraw(struct cluster *cluster, const struct pod *pod, struct gran
 {
     struct assignments parts = {0};
 
-    if (!pod->node)
+    if (!pod->node && ouster_of(grant).cause == OUSTER_NONE)
         note_refusal(cluster_history(cluster, pod), pod, now_ms);
     if (!grant->parts.items->container) {
         parts = grant_copy_parts(grant);
@@ -111,7 +115,7 @@ static void settle(struct cluster *cluster, int64_t now_ms)
 
         *undecided = (struct changes){0};
         map_foreach(present, cursor, &batch.hosts)
-            review_host(cluster, cursor.key);
+            review_host(cluster, cursor.key, now_ms);
         map_foreach(present, cursor, &batch.claims)
             sort_claim(cluster, cursor.key);
         map_foreach(present, cursor, &batch.pods)
@@ -150,17 +154,25 @@ static void enter(struct cluster *cluster, struct plan *plan, bool reclaims)
     books_replace(cluster, plan->replaces, plan->host, &plan->parts);
 }
 
+static void enter_moves(struct cluster *cluster, struct decision *decision)
+{
+    move_tell(cluster, decision);
+    vec_foreach(move, &decision->moves)
+        enter(cluster, move, false);
+}
+
 static void decide_behind_holds(struct cluster *cluster, const struct turns *turns,
                                 const struct pointers *party, enum aim aim,
                                 struct decision *decision)
 {
-    const struct waiter *waiter = party->items[0]; /* a gang stands where its oldest does */
+    struct waiter *waiter = party->items[0]; /* a gang stands where its oldest does */
     auto_whatif struct whatif holds = {.cluster = cluster};
 
     if (aim == AIM_GRANT_OR_HOLD && hold_is_ahead(cluster, waiter, &turns->capacity))
         aim = AIM_GRANT;
     hold_suppose(&holds, waiter, &turns->capacity);
     decide(cluster, party, aim, turns->now_ms, decision);
+    vacate_held(cluster, waiter, turns->now_ms, decision);
 }
 
 /* Returns whether the books changed. */
@@ -183,10 +195,11 @@ static bool serve(struct cluster *cluster, const struct turns *turns, struct wai
     }
     vec_done(&party);
 
+    enter_moves(cluster, &decision);
     eviction_begin(cluster, &decision, turns->now_ms);
     vec_foreach(plan, &decision.plans)
         enter(cluster, plan, decision.reclaims);
-    return decision.plans.count > 0;
+    return decision.plans.count || decision.moves.count;
 }
 
 static void give_hold(struct cluster *cluster, const struct turns *turns, struct waiter *waiter)
@@ -197,6 +210,7 @@ static void give_hold(struct cluster *cluster, const struct turns *turns, struct
     decide_behind_holds(cluster, turns, &party, AIM_HOLD, &decision);
     hold_set(cluster, party.items[0], &decision.hold, &turns->capacity);
     vec_done(&party);
+    enter_moves(cluster, &decision);
 }
 
 /* Whether the last grant has made other waiters' entries out of date, or freed room that belongs to

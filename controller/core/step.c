@@ -73,19 +73,44 @@ static bool lost_its_claim(const struct grant *grant)
     return false;
 }
 
-static struct step as_victim(const struct cluster *cluster, const struct pod *pod, struct step step,
-                             int64_t now_ms)
+/* A deadline of 0 never comes. */
+static struct step end_by(const struct pod *pod, struct step step, int64_t deadline_ms,
+                          int64_t now_ms)
 {
-    int64_t deadline_ms = eviction_deadline_ms(step.grant);
-
-    if (pod->killed || !eviction_is_firm(cluster, step.grant))
+    if (pod->killed)
         return step;
-    if (now_ms >= deadline_ms) {
+    if (deadline_ms && now_ms >= deadline_ms) {
         step.kind = STEP_KILL;
         return step;
     }
     step.kind = pod->meta.deleting ? STEP_NONE : STEP_EVICT;
     step.again_ms = deadline_ms;
+    return step;
+}
+
+static struct step as_victim(const struct cluster *cluster, const struct pod *pod, struct step step,
+                             int64_t now_ms)
+{
+    if (!eviction_is_firm(cluster, step.grant))
+        return step;
+    return end_by(pod, step, eviction_deadline_ms(step.grant), now_ms);
+}
+
+/* A pod that cannot have started is placed again instead of being evicted. But once it has a
+ * handle, an allocation may be on its way, and must arrive before it can be erased. */
+static struct step as_ousted(const struct cluster *cluster, const struct pod *pod, struct step step,
+                             int64_t now_ms)
+{
+    bool stays = !pod->meta.deleting;
+
+    if (stays && !step.handle)
+        step.kind = STEP_WITHDRAW;
+    else if (stays && !step.handle->node)
+        step.kind = before_allocation(cluster, pod, &step);
+    else if (stays && may_deallocate(pod, step.handle))
+        step.kind = STEP_DEALLOCATE;
+    else if (books_settings_are_committed(step.grant->host))
+        return end_by(pod, step, step.ouster.deadline_ms, now_ms);
     return step;
 }
 
@@ -98,6 +123,10 @@ struct step pod_next_step(const struct cluster *cluster, const struct pod *pod, 
                         .handle = cluster_handle_of(cluster, pod)};
     if (step.grant && step.grant->leaving)
         return as_victim(cluster, pod, step, now_ms);
+    if (step.grant)
+        step.ouster = ouster_of(step.grant);
+    if (step.ouster.cause != OUSTER_NONE)
+        return as_ousted(cluster, pod, step, now_ms);
     if (pod->meta.deleting) {
         /* It may run for its whole grace period, so a grant that was lost is still restored. */
         if (!step.grant && step.handle && pod->node && text_equal(pod->node, step.handle->node))

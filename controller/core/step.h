@@ -1,7 +1,7 @@
 /* The life of a GPU pod: from what we see of it, the one thing to do next. */
 #pragma once
 
-#include "controller/core/cluster.h"
+#include "controller/core/ouster.h"
 
 enum step_kind {
     STEP_NONE,
@@ -22,7 +22,8 @@ struct step {
     struct grant *grant;                   /* if it has one */
     const struct handle *handle;           /* if it has one */
     const struct gpu_container *container; /* for STEP_CREATE_CLAIM */
-    const struct offender *offender;       /* for STEP_EVICT, unless its claim was deleted */
+    const struct offender *offender;       /* for STEP_EVICT, if that is why */
+    struct ouster ouster;                  /* of its grant, unless that is preempted */
     int64_t again_ms;                      /* when to ask again though nothing changes; or 0 */
 };
 

@@ -14,13 +14,13 @@ void tally_add_host(struct tally *tally, const struct host *host)
     tally->nodes++;
     vec_foreach(card, &host->cards) {
         const struct booking *booked = &card->booked;
-        bool healthy = card_is_healthy(host, card->gpu);
+        enum verdict closure = card_closure(host, card);
 
         tally->gpus++;
-        tally->healthy += healthy;
+        tally->healthy += closure != VERDICT_UNHEALTHY;
         tally->physical += booked->physical > 0;
         tally->virtual += booked->virtual > 0;
-        tally->free += healthy && !booked->physical && !booked->virtual;
+        tally->free += closure == VERDICT_FITS && !booked->physical && !booked->virtual;
         tally->capacity_mib += gpu_usable_mib(card->gpu);
         tally->capacity_compute += host_compute_percent(host);
         tally->booked_mib += booked->memory_mib;

@@ -131,7 +131,7 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
         if (level == LEVEL_ROOM && is_plainly_full(trial, host, card, spec))
             continue;
         if (trial_suits(trial, host, gpu, spec) != VERDICT_FITS ||
-            (level >= LEVEL_HEALTH && !card_is_healthy(host, gpu)))
+            (level >= LEVEL_HEALTH && !card_is_open(host, card)))
             continue;
 
         struct portion portion = claim_spec_resolve(spec, gpu_usable_mib(gpu));
@@ -144,8 +144,9 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
         struct booking total =
             card_booked_without(host, card, trial->demand->replaces, trial->view);
         booking_add(&total, &own, 1);
-        if (card_carries(host, gpu, level == LEVEL_ROOM ? &total : &own, part->mode) !=
-            VERDICT_FITS)
+        const struct booking *load = level == LEVEL_ROOM ? &total : &own;
+        if ((level < LEVEL_HEALTH ? card_could_carry(host, gpu, load, part->mode)
+                                  : card_carries(host, gpu, load, part->mode)) != VERDICT_FITS)
             continue;
 
         /* Nothing beats the room of the pod's own init containers, which costs nothing more. */

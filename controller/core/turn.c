@@ -71,13 +71,13 @@ static bool may_be_due(const struct turns *turns, const struct waiter *waiter)
         return true;
     if (wait->reason == REASON_WAITING_FOR_QUOTA)
         return quota_may_do(turns, waiter);
-    return wait->reason == REASON_WAITING_FOR_CAPACITY && freed_room_may_do(turns, waiter);
+    return reason_is_room(wait->reason) && freed_room_may_do(turns, waiter);
 }
 
 static bool may_be_head(const struct turns *turns, const struct waiter *waiter)
 {
     return turns->hold_ended && waiter->newcomer && !waiter->hold.count &&
-           waiter->wait.reason == REASON_WAITING_FOR_CAPACITY;
+           reason_is_room(waiter->wait.reason);
 }
 
 /* Asked again when its turn comes, since those before it may have taken the room. */

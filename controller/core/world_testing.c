@@ -252,6 +252,18 @@ void world_add_node(struct world *world, const char *name, int cards, int gib)
               buffer_text(&gpus));
 }
 
+void world_edit_card(struct world *world, const char *node, int position, const char *fields)
+{
+    json_t *json = json_deep_copy(find(world, "GPUNode", node)->json);
+    auto_free char *text = xasprintf("{%s}", fields);
+    auto_json json_t *edit = NULL;
+    struct error err;
+
+    assert_int_equal(yaml_parse(text, strlen(text), &edit, &err), 0);
+    json_object_update(json_array_get(json_at(json, "status.gpus"), (size_t)position), edit);
+    store(world, "GPUNode", node, json);
+}
+
 void world_claim(struct world *world, const char *name, const char *spec)
 {
     world_put(world, "GPUClaim", name, "spec: %s", spec);
@@ -293,7 +305,11 @@ static void commit(struct world *world, struct host *host)
     vec_foreach(grant, &host->grants)
         vec_foreach(part, &((struct grant *)*grant)->parts)
             json_array_append_new(assignments, assignment_to_json(part));
-    merge(world, "GPUNode", host->name, json_build("{s{so}}", "spec", "assignments", assignments));
+    json_t *cards = json_array();
+    vec_foreach(card, &host->settings)
+        json_array_append_new(cards, setting_to_json(card->uuid, MODE_UNSET, &card->setting));
+    merge(world, "GPUNode", host->name,
+          json_build("{s{so so}}", "spec", "assignments", assignments, "gpus", cards));
     books_commit(&world->cluster, host, host->gpunode->meta.generation);
 }
 

@@ -38,6 +38,9 @@ void world_claim(struct world *world, const char *name, const char *spec);
  * `more` holds further fields of its spec. */
 void world_pod(struct world *world, const char *name, const char *request, const char *more);
 
+/* As the agent would: merges YAML fields into one card of a GPUNode's status. */
+void world_edit_card(struct world *world, const char *node, int position, const char *fields);
+
 /* Runs rounds and writes until nothing is left to do. */
 void world_settle(struct world *world);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "controller/core/books.h"
+#include "controller/core/notes.h"
 #include "controller/core/queue.h"
 #include "controller/core/restore.h"
 #include "lib/api/amount_json.h"
@@ -144,6 +145,7 @@ static json_t *bound(const struct cluster *cluster, const struct claim *claim,
     auto_cleanup(conditions_done) struct conditions conditions = {0};
 
     conditions_add(&conditions, "Bound", true, "Bound", message);
+    notes_on_claim(grant, claim, &conditions);
     add_resized(&conditions, cluster, claim, part);
     add_delivery(&conditions, cluster, part);
     return finish(json_build("{ss so}", "phase", "Bound", "allocations",

@@ -54,6 +54,10 @@ void reconciler_synced(struct reconciler *reconciler);
 /* Turns the core's notices into Events on claims and their pods. */
 void notices_emit(struct reconciler *reconciler);
 
+/* Likewise for news of a claim's cards. Its status remembers what it has been told, so call this
+ * before writing that. */
+void notices_emit_on_cards(struct reconciler *reconciler, const struct claim *claim);
+
 void watches_start(struct reconciler *reconciler);
 
 /* Each does at most one write. The write changes the cache, which queues the key again. */

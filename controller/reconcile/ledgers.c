@@ -6,18 +6,22 @@
 #include "lib/api/gpunode_json.h"
 #include "lib/codec/digest.h"
 
-static json_t *modes_to_json(const struct host *host)
+static json_t *cards_to_json(const struct host *host)
 {
-    json_t *modes = json_build("[]");
+    json_t *cards = json_build("[]");
 
     vec_foreach(card, &host->cards) {
-        enum gpu_mode mode = card->booked.physical ? MODE_PHYSICAL : MODE_VIRTUAL;
+        enum gpu_mode carried = card->booked.physical  ? MODE_PHYSICAL
+                                : card->booked.virtual ? MODE_VIRTUAL
+                                                       : MODE_UNSET;
 
-        if (card->booked.physical || card->booked.virtual)
-            json_array_append_new(
-                modes, json_build("{ss ss}", "uuid", card->gpu->uuid, "mode", gpu_mode_name(mode)));
+        if (carried != MODE_UNSET || !setting_equal(&card->setting, &SETTING_PLAIN))
+            json_array_append_new(cards, setting_to_json(card->gpu->uuid, carried, &card->setting));
     }
-    return modes;
+    vec_foreach(card, &host->settings)
+        if (!host_card(host, card->uuid))
+            json_array_append_new(cards, setting_to_json(card->uuid, MODE_UNSET, &card->setting));
+    return cards;
 }
 
 static json_t *assignments_to_json(const struct host *host)
@@ -51,7 +55,8 @@ void reconcile_ledger(struct work *work, void *data)
 
     reconciler_catch_up(reconciler);
     struct host *host = map_get(&reconciler->cluster.hosts, work_key(work));
-    auto_json json_t *summary = host && host->gpunode ? totals_of_host(host) : NULL;
+    auto_json json_t *summary =
+        host && host->gpunode ? totals_of_host(&reconciler->cluster, host) : NULL;
     if (!summary || (host->revision == host->committed &&
                      digest_json(summary) == host->gpunode->summary_digest)) {
         work_done(work);
@@ -60,7 +65,7 @@ void reconcile_ledger(struct work *work, void *data)
 
     books_begin_write(host);
     json_t *spec = json_build("{ss so so sO}", "writer", reconciler->config.identity, "gpus",
-                              modes_to_json(host), "assignments", assignments_to_json(host),
+                              cards_to_json(host), "assignments", assignments_to_json(host),
                               "summary", summary);
 
     /* The agent's status writes move the resourceVersion, but only the spec moves the generation.

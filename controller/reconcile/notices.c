@@ -1,30 +1,53 @@
 #include "controller/reconcile/context.h"
 
+#include "controller/core/books.h"
+#include "controller/core/notes.h"
 #include "lib/api/names.h"
 
 static void tell(struct reconciler *reconciler, const char *api_version, const char *kind,
-                 const struct meta *meta, const struct notice *notice)
+                 const struct meta *meta, enum event_type type, const struct notice *notice)
 {
     struct event_subject subject = {api_version, kind, meta->namespace, meta->name, meta->uid};
 
-    recorder_emit(reconciler->recorder, &subject, EVENT_NORMAL, notice->reason, notice->message);
+    recorder_emit(reconciler->recorder, &subject, type, notice->reason, notice->message);
+}
+
+static void tell_all(struct reconciler *reconciler, enum event_type type,
+                     const struct notice *notice)
+{
+    const struct cluster *cluster = &reconciler->cluster;
+    const struct claim *claim = map_get(&cluster->claims, notice->claim);
+    const struct pod *owner = claim ? cluster_owner_of(cluster, claim) : NULL;
+    const struct pointers *pods = multimap_get(&cluster->pods_by_claim, notice->claim);
+
+    if (claim)
+        tell(reconciler, GPUPOOL_API_VERSION, "GPUClaim", &claim->meta, type, notice);
+    if (owner)
+        tell(reconciler, "v1", "Pod", &owner->meta, type, notice);
+    vec_foreach(pod, pods)
+        tell(reconciler, "v1", "Pod", &((const struct pod *)*pod)->meta, type, notice);
 }
 
 void notices_emit(struct reconciler *reconciler)
 {
-    struct cluster *cluster = &reconciler->cluster;
+    vec_foreach(notice, &reconciler->cluster.notices)
+        tell_all(reconciler, EVENT_NORMAL, notice);
+    cluster_clear_notices(&reconciler->cluster);
+}
 
-    vec_foreach(notice, &cluster->notices) {
-        const struct claim *claim = map_get(&cluster->claims, notice->claim);
-        const struct pod *owner = claim ? cluster_owner_of(cluster, claim) : NULL;
-        const struct pointers *pods = multimap_get(&cluster->pods_by_claim, notice->claim);
+void notices_emit_on_cards(struct reconciler *reconciler, const struct claim *claim)
+{
+    const struct grant *grant = books_grant_of_claim(&reconciler->cluster, claim->meta.uid);
+    auto_cleanup(conditions_done) struct conditions conditions = {0};
 
-        if (claim)
-            tell(reconciler, GPUPOOL_API_VERSION, "GPUClaim", &claim->meta, notice);
-        if (owner)
-            tell(reconciler, "v1", "Pod", &owner->meta, notice);
-        vec_foreach(pod, pods)
-            tell(reconciler, "v1", "Pod", &((const struct pod *)*pod)->meta, notice);
+    if (!grant || !grant_is_committed(grant) || grant->leaving || grant_is_reserved(grant))
+        return;
+    notes_on_claim(grant, claim, &conditions);
+    vec_foreach(condition, &conditions) {
+        const struct condition *told = conditions_find(&claim->conditions, condition->type);
+
+        if (!told || !text_equal(told->reason, condition->reason))
+            tell_all(reconciler, condition->status ? EVENT_NORMAL : EVENT_WARNING,
+                     &(struct notice){claim->meta.key, condition->reason, condition->message});
     }
-    cluster_clear_notices(cluster);
 }

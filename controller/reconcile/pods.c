@@ -104,12 +104,19 @@ static void patch_handle(struct reconciler *reconciler, struct work *work,
 static void explain_eviction(struct reconciler *reconciler, const struct pod *pod,
                              const struct step *step)
 {
-    const struct offender *offender = step->offender;
-    auto_free char *message = xasprintf("evicting the pod, since %s",
-                                        offender ? offender->message : "its GPUClaim was deleted");
+    const char *reason = "ClaimDeleted", *cause = "its GPUClaim was deleted";
 
-    if (!step->grant->leaving)
-        announce(reconciler, pod, offender ? "LimitBypassed" : "ClaimDeleted", message);
+    if (step->grant->leaving)
+        return;
+    if (step->offender) {
+        reason = "LimitBypassed";
+        cause = step->offender->message;
+    } else if (step->ouster.cause != OUSTER_NONE) {
+        reason = step->ouster.reason;
+        cause = step->ouster.text;
+    }
+    auto_free char *message = xasprintf("evicting the pod, since %s", cause);
+    announce(reconciler, pod, reason, message);
 }
 
 /* A victim's grace ends by its deadline: a kubelet need not shorten a stop that is under way. */

@@ -29,6 +29,7 @@ void reconcile_claim(struct work *work, void *data)
                                   json_build("{s{ss}}", "preconditions", "uid", claim->meta.uid)};
         write_send(reconciler, work, &write);
     } else {
+        notices_emit_on_cards(reconciler, claim);
         write_status(reconciler, work, KIND_CLAIM, &claim->meta,
                      claim_status(cluster, claim, clock_wall_ms()), claim->status_digest);
     }

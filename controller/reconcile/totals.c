@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "controller/core/notes.h"
+#include "controller/core/overrides.h"
 #include "controller/core/pools.h"
 #include "controller/core/quota.h"
 #include "controller/core/rank.h"
@@ -42,13 +44,15 @@ static json_t *models_column(const struct host *host)
     return json_text(text.length ? text.data : "0");
 }
 
-json_t *totals_of_host(const struct host *host)
+json_t *totals_of_host(const struct cluster *cluster, const struct host *host)
 {
+    auto_buffer struct buffer notes = {0};
     struct tally tally = {0};
 
+    notes_on_host(cluster, host, &notes);
     tally_add_host(&tally, host);
     /* clang-format off */
-    return json_build("{ss so sI sI sI so so sI}",
+    return json_build("{ss so sI sI sI so so sI ss*}",
         "pool", host->pool ? host->pool->meta.name : "<none>",
         "gpus", models_column(host),
         "physical", (json_int_t)tally.physical,
@@ -56,8 +60,23 @@ json_t *totals_of_host(const struct host *host)
         "free", (json_int_t)tally.free,
         "memory", memory_column(tally.booked_mib, tally.capacity_mib),
         "compute", count_column(tally.booked_compute, tally.capacity_compute),
-        "claims", (json_int_t)tally.claims);
+        "claims", (json_int_t)tally.claims,
+        "notes", notes.length ? notes.data : NULL);
     /* clang-format on */
+}
+
+static void add_overrides(struct conditions *conditions, const struct cluster *cluster,
+                          const struct pool *pool)
+{
+    auto_buffer struct buffer text = {0};
+    struct strays strays = overrides_list_strays(cluster, pool, &text);
+
+    if (strays.nodes || strays.gpus)
+        conditions_add(conditions, "OverridesValid", false,
+                       strays.nodes ? "UnknownNode" : "UnknownGPU", text.data);
+    else if (pool->overrides.count)
+        conditions_add(conditions, "OverridesValid", true, "OverridesValid",
+                       "every override names a node or a GPU of the pool");
 }
 
 static json_t *pool_conditions(const struct cluster *cluster, const struct pool *pool,
@@ -81,6 +100,7 @@ static json_t *pool_conditions(const struct cluster *cluster, const struct pool 
     else
         conditions_add(&conditions, "Complete", true, "Complete",
                        "the pool has every GPU node that it selects");
+    add_overrides(&conditions, cluster, pool);
     return conditions_to_json(&conditions, &pool->conditions, now_ms);
 }
 

@@ -7,6 +7,12 @@ void pool_free(struct pool *pool)
     meta_done(&pool->meta);
     selector_done(&pool->nodes);
     selector_done(&pool->namespaces);
+    multimap_done(&pool->overrides_by_node);
+    vec_foreach(override, &pool->overrides) {
+        free(override->node);
+        free(override->gpu);
+    }
+    vec_done(&pool->overrides);
     conditions_done(&pool->conditions);
     free(pool);
 }

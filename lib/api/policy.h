@@ -1,12 +1,22 @@
 /* What administrators write: GPUPool, GPUQuota, PriorityClass and PodDisruptionBudget. */
 #pragma once
 
-#include "lib/api/claim.h"
 #include "lib/api/labels.h"
+#include "lib/api/setting.h"
+#include "lib/base/map.h"
 
 #define POOL_DEFAULT_MAX_CLAIMS 100
 #define POOL_DEFAULT_PREEMPTION_TIMEOUT_MS 300000
 #define PRIORITY_UNCAPPED INT64_MAX
+
+/* An exception for one node, or one of its cards. */
+struct override {
+    char *node;
+    char *gpu; /* an index or a UUID; NULL for all of the node's */
+    bool has_mode;
+    enum gpu_mode mode; /* MODE_UNSET is Auto */
+    enum card_state state;
+};
 
 struct pool {
     struct meta meta;
@@ -16,6 +26,8 @@ struct pool {
     int64_t max_claims_per_gpu, compute_percent;
     int64_t max_priority;
     int64_t min_runtime_ms, preemption_timeout_ms;
+    struct VEC(struct override) overrides;
+    struct multimap overrides_by_node; /* the same, in the same order */
 
     struct conditions conditions;
     uint64_t status_digest;

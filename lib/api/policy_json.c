@@ -28,6 +28,31 @@ static int64_t duration_at(const json_t *object, const char *path, int64_t fallb
     return total_ms;
 }
 
+static struct override override_from_json(const json_t *json)
+{
+    const json_t *gpu = json_at(json, "gpu");
+
+    return (struct override){
+        .node = json_dup_at(json, "node"),
+        .gpu = json_is_integer(gpu) ? xasprintf("%lld", json_integer_value(gpu))
+                                    : xstrdup(json_string_value(gpu)),
+        .has_mode = json_at(json, "mode") != NULL,
+        .mode = gpu_mode_from_name(json_text_at(json, "mode")),
+        .state = card_state_from_name(json_text_at(json, "state")),
+    };
+}
+
+static void read_overrides(const json_t *overrides, struct pool *pool)
+{
+    const json_t *item;
+
+    json_each(item, overrides)
+        if (!text_empty(json_text_at(item, "node")))
+            *vec_add(&pool->overrides) = override_from_json(item);
+    vec_foreach(override, &pool->overrides)
+        multimap_add(&pool->overrides_by_node, override->node, override);
+}
+
 struct pool *pool_from_json(const json_t *object)
 {
     const json_t *spec = json_at(object, "spec");
@@ -44,6 +69,7 @@ struct pool *pool_from_json(const json_t *object)
     pool->min_runtime_ms = duration_at(spec, "minRuntime", 0);
     pool->preemption_timeout_ms =
         duration_at(spec, "preemptionTimeout", POOL_DEFAULT_PREEMPTION_TIMEOUT_MS);
+    read_overrides(json_at(spec, "overrides"), pool);
     conditions_from_json(object, &pool->conditions);
     pool->status_digest = digest_json(json_at(object, "status"));
     return pool;

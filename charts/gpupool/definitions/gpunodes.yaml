@@ -30,6 +30,7 @@ spec:
     - {name: Memory, type: string, jsonPath: .spec.summary.memory}
     - {name: Compute, type: string, jsonPath: .spec.summary.compute}
     - {name: Claims, type: integer, jsonPath: .spec.summary.claims}
+    - {name: Notes, type: string, jsonPath: .spec.summary.notes}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Driver, type: string, jsonPath: .status.driverVersion, priority: 1}
     schema:
@@ -143,10 +144,11 @@ spec:
                   gpus: {type: string, description: The number of cards of each model.}
                   physical: {type: integer, description: Cards that one claim has to itself.}
                   virtual: {type: integer, description: Cards that carry slices.}
-                  free: {type: integer, description: Cards that are healthy and carry nothing.}
+                  free: {type: integer, description: Cards that are open to new work and carry nothing.}
                   memory: {type: string, description: Booked/total.}
                   compute: {type: string, description: Booked/total.}
                   claims: {type: integer, description: The number of assignments.}
+                  notes: {type: string, description: "By index, the cards that are sick, cordoned, changing mode or kept for one."}
           status:
             description: Written by the node's agent.
             type: object

@@ -36,7 +36,7 @@ spec:
       openAPIV3Schema:
         description: >-
           A GPUPool offers the GPUs of some nodes to some namespaces. Editing or deleting it changes
-          no bound claim.
+          no bound claim, except through a mode or a drain.
         type: object
         properties:
           apiVersion: {type: string}
@@ -102,7 +102,8 @@ spec:
               mode:
                 description: >-
                   The claims that the pool takes: Physical, Virtual, or Auto, the default, in which an
-                  empty card takes the mode of its first claim.
+                  card takes the mode that demand asks for. An edit evicts the claims of the other mode, as
+                  their disruption budgets allow.
                 type: string
                 enum: [Auto, Physical, Virtual]
               placement:
@@ -145,6 +146,34 @@ spec:
                 x-kubernetes-validations:
                 - rule: self.matches('^([0-9]{1,6}[hms]){1,3}$')
                   message: must be whole hours, minutes and seconds, such as 90s or 1h30m
+              overrides:
+                description: >-
+                  Exceptions for single nodes and cards. For each field, an override of a card goes before one
+                  of its node, and between equals the later counts.
+                type: array
+                maxItems: 4096
+                items:
+                  type: object
+                  required: [node]
+                  properties:
+                    node: {type: string, minLength: 1, maxLength: 253, description: The node's name.}
+                    gpu:
+                      description: One of its cards, by index or UUID. Absent, it is all of them.
+                      x-kubernetes-int-or-string: true
+                      maxLength: 128
+                      x-kubernetes-validations:
+                      - rule: "type(self) == int ? self >= 0 : size(self) > 0"
+                        message: must be one card's index, such as 2, or its UUID; leave it out for all of the node's
+                    mode:
+                      description: In place of the pool's mode.
+                      type: string
+                      enum: [Auto, Physical, Virtual]
+                    state:
+                      description: >-
+                        Active, the default; Cordoned, which takes no new work; or Draining, which also evicts
+                        its pods, as their disruption budgets allow, and moves standing claims.
+                      type: string
+                      enum: [Active, Cordoned, Draining]
           status:
             description: Written by the controller.
             type: object
@@ -155,10 +184,10 @@ spec:
                 type: object
                 properties:
                   total: {type: integer, description: All of them.}
-                  healthy: {type: integer, description: Those that can take new work.}
+                  healthy: {type: integer, description: Those in which the agent finds no fault.}
                   physical: {type: integer, description: Those that one claim has to itself.}
                   virtual: {type: integer, description: Those that carry slices.}
-                  free: {type: integer, description: Those that are healthy and carry nothing.}
+                  free: {type: integer, description: Those that are open to new work and carry nothing.}
               capacity:
                 description: What the cards have in all. Compute is as sold, under computePercent.
                 type: object
@@ -188,7 +217,9 @@ spec:
                 type: integer
                 format: int64
               conditions:
-                description: Ready says whether the pool has a healthy card; Complete names the nodes that were left out.
+                description: >-
+                  Ready says whether the pool has a healthy card; Complete names the nodes that were left out;
+                  OverridesValid names the overrides that apply to nothing.
                 type: array
                 maxItems: 16
                 x-kubernetes-list-type: map

@@ -1,0 +1,100 @@
+#include "controller/core/move.h"
+
+#include "controller/core/ouster.h"
+#include "controller/core/place.h"
+#include "controller/core/queue.h"
+#include "controller/core/request.h"
+
+static bool find_place(struct cluster *cluster, struct grant *grant, const struct claim *claim,
+                       int64_t now_ms, struct plan *plan)
+{
+    const struct assignment *part = grant->parts.items;
+    auto_cleanup(request_done) struct request request = {0};
+    struct need need = {claim, STAGE_ALWAYS};
+
+    request_add(&request, &(struct demand){.needs = {&need, 1}, .replaces = grant},
+                &(struct claimant){part->namespace, part->gang, .priority = part->own_priority});
+    request_begin(&request, cluster);
+
+    /* Where it suits the pod that waits for it, if it can. */
+    struct demand with_pod = *request.members.items;
+    with_pod.pod = queue_first_pod(cluster, claim);
+    if (!(with_pod.pod && place_at(cluster, &with_pod, LEVEL_ROOM, now_ms, plan)) &&
+        !place_at(cluster, request.members.items, LEVEL_ROOM, now_ms, plan))
+        return false;
+    plan_stamp(plan, cluster, &request.claimant, part->bound_ms);
+    return true;
+}
+
+static const struct claim *usable_claim_of(const struct cluster *cluster, const struct grant *grant)
+{
+    const struct claim *claim = cluster_claim_of(cluster, grant->parts.items);
+
+    return claim && !claim->invalid ? claim : NULL;
+}
+
+/* Placement remembers specs by their digests, so a narrowed one needs its own. */
+static uint64_t fold(uint64_t digest, const char *text)
+{
+    do
+        digest = (digest ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    while (*text++);
+    return digest;
+}
+
+/* In another pool, or with a share of a larger card, it could lose the protection of its guarantee,
+ * be preempted, reclaim its old card, and so on for ever. */
+bool move_aside(struct cluster *cluster, struct grant *grant, int64_t now_ms, struct plan *plan)
+{
+    const struct claim *claim = usable_claim_of(cluster, grant);
+
+    if (!claim)
+        return false;
+    struct claim narrowed = *claim; /* borrows all */
+    bool is_share = claim->spec.limits.memory.share_ppm || claim->spec.requests.memory.share_ppm;
+    char **model = &grant->parts.items->allocations.items->model;
+
+    if (!claim->spec.pool)
+        narrowed.spec.pool = grant->host->pool->meta.key;
+    if (is_share)
+        narrowed.spec.selector.models = (struct strings){model, 1};
+    narrowed.spec_digest =
+        fold(fold(claim->spec_digest, narrowed.spec.pool), is_share ? *model : "");
+    if (!find_place(cluster, grant, &narrowed, now_ms, plan))
+        return false;
+    if (is_share &&
+        quota_usage(NULL, &plan->parts).memory_mib != quota_usage(NULL, &grant->parts).memory_mib)
+        plan_done(plan);
+    return plan->host != NULL;
+}
+
+bool move_is_due(const struct grant *grant)
+{
+    return grant_is_idle(grant) && ouster_of(grant).cause != OUSTER_NONE;
+}
+
+void move_away(struct cluster *cluster, struct grant *grant, int64_t now_ms,
+               struct decision *decision)
+{
+    const struct claim *claim = usable_claim_of(cluster, grant);
+    struct plan *plan = vec_add(&decision->moves);
+
+    if (!claim || !find_place(cluster, grant, claim, now_ms, plan))
+        *plan = (struct plan){.host = grant->host, .replaces = grant};
+}
+
+void move_tell(struct cluster *cluster, const struct decision *decision)
+{
+    vec_foreach(plan, &decision->moves) {
+        const struct assignment *part = plan->replaces->parts.items;
+        struct ouster ouster = ouster_of(plan->replaces);
+        const char *cause = ouster.cause ? ouster.text : "another claim needs its GPU whole";
+
+        if (plan->parts.count)
+            cluster_notify(cluster, part, "Moved", "moved to another GPU on node %s, since %s",
+                           plan->host->name, cause);
+        else
+            cluster_notify(cluster, part, ouster.reason,
+                           "back in the queue, since %s and no other has room", cause);
+    }
+}

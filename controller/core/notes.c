@@ -1,0 +1,111 @@
+#include "controller/core/notes.h"
+
+#include <inttypes.h>
+
+#include "controller/core/grant.h"
+#include "controller/core/ouster.h"
+#include "controller/core/queue.h"
+
+static bool is_wanted_whole(const struct cluster *cluster, const struct host *host,
+                            const struct card *card)
+{
+    vec_foreach(holder, &cluster->holding)
+        vec_foreach(plan, &((const struct waiter *)*holder)->hold)
+            if (plan->host == host && ledger_plan(&plan->parts, card->gpu->uuid).physical)
+                return true;
+    return card->planned.physical > 0;
+}
+
+static const char *comma(const struct buffer *text)
+{
+    return text->length ? ", " : "";
+}
+
+static char *note_on_card(const struct cluster *cluster, const struct host *host,
+                          const struct card *card)
+{
+    const struct setting *setting = &card->setting;
+    bool empty = !card->booked.physical && !card->booked.virtual;
+    struct buffer text = {0};
+
+    if (card->gpu->problem)
+        buffer_printf(&text, card->gpu->lost ? "lost" : "unhealthy");
+    if (setting->state == CARD_CORDONED)
+        buffer_printf(&text, "%scordoned", comma(&text));
+    if (setting->state == CARD_DRAINING)
+        buffer_printf(&text, "%s%s", comma(&text), empty ? "drained" : "draining");
+
+    if (setting->step != SWITCH_NONE)
+        buffer_printf(&text, "%sto %s (%s)", comma(&text), gpu_mode_name(setting->kept_for),
+                      switch_step_name(setting->step));
+    else if (card->booked.virtual && is_wanted_whole(cluster, host, card))
+        buffer_printf(&text, "%sto Physical (on demand)", comma(&text));
+    else if (setting->kept_for != MODE_UNSET)
+        buffer_printf(&text, "%s%s only", comma(&text), gpu_mode_name(setting->kept_for));
+    return buffer_take(&text);
+}
+
+/* Names every card from `first` on that has its note, and blanks theirs. */
+static void add_group(const struct host *host, struct strings *notes, size_t first,
+                      struct buffer *text)
+{
+    buffer_printf(text, "%s%" PRId64, text->length ? "; " : "",
+                  host->cards.items[first].gpu->index);
+    for (size_t i = first + 1; i < notes->count; i++) {
+        if (text_equal(notes->items[i], notes->items[first])) {
+            buffer_printf(text, ",%" PRId64, host->cards.items[i].gpu->index);
+            *notes->items[i] = '\0';
+        }
+    }
+    buffer_printf(text, ": %s", notes->items[first]);
+}
+
+void notes_on_host(const struct cluster *cluster, const struct host *host, struct buffer *text)
+{
+    auto_strings struct strings notes = {0};
+
+    vec_foreach(card, &host->cards)
+        *vec_add(&notes) = note_on_card(cluster, host, card);
+    for (size_t i = 0; i < notes.count; i++)
+        if (!text_empty(notes.items[i]))
+            add_group(host, &notes, i, text);
+}
+
+static void add_health(const struct host *host, const struct claim *claim,
+                       const struct assignment *part, struct conditions *conditions)
+{
+    auto_buffer struct buffer text = {0};
+    bool lost = false;
+
+    vec_foreach(allocation, &part->allocations) {
+        const struct card *card = host_card(host, allocation->gpu);
+        bool is_lost = card_settings_get(&host->settings, allocation->gpu).lost_ms != 0;
+
+        if (is_lost || (card && card->gpu->problem))
+            buffer_printf(&text, "%s%s on node %s is %s: %s", text.length ? "; " : "",
+                          allocation->gpu, host->name, is_lost ? "lost" : "unhealthy",
+                          card ? card->gpu->problem : "the agent no longer lists it");
+        lost |= is_lost;
+    }
+    if (text.length)
+        conditions_add(conditions, "Healthy", false, lost ? "GPULost" : "GPUUnhealthy", text.data);
+    else if (conditions_find(&claim->conditions, "Healthy"))
+        conditions_add(conditions, "Healthy", true, "GPUHealthy", "its GPUs are healthy");
+}
+
+void notes_on_claim(const struct grant *grant, const struct claim *claim,
+                    struct conditions *conditions)
+{
+    struct ouster ouster = ouster_of(grant);
+
+    add_health(grant->host, claim, grant_part(grant, claim->meta.uid), conditions);
+    if (ouster.cause != OUSTER_NONE) {
+        auto_free char *message = xasprintf(
+            "%s, so its pods are evicted as their disruption budgets allow%s", ouster.text,
+            ouster.deadline_ms ? ", until the pool's preemptionTimeout" : "");
+
+        conditions_add(conditions, "Settled", false, ouster.reason, message);
+    } else if (conditions_find(&claim->conditions, "Settled")) {
+        conditions_add(conditions, "Settled", true, "Settled", "it may stay on its GPUs");
+    }
+}

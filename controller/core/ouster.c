@@ -1,0 +1,50 @@
+#include "controller/core/ouster.h"
+
+#include "controller/core/grant.h"
+
+static const struct ouster ousters[] = {
+    [OUSTER_MODE_CHANGE] = {OUSTER_MODE_CHANGE, "ModeChange", "its GPU is changing its mode"},
+    [OUSTER_DRAIN] = {OUSTER_DRAIN, "Draining", "its GPU is being drained"},
+    [OUSTER_LOSS] = {OUSTER_LOSS, "GPULost", "its GPU is lost"},
+};
+
+/* A pool's mode has no say over what another pool granted. Else deleting a pool would evict, by
+ * handing its nodes to the next. */
+static bool is_under_its_pool(const struct host *host, const struct assignment *part)
+{
+    return host->pool && (text_empty(part->pool) || text_equal(part->pool, host->pool->meta.name));
+}
+
+static enum ouster_cause cause_of(const struct host *host, const struct assignment *part,
+                                  const struct setting *setting)
+{
+    if (setting->lost_ms)
+        return OUSTER_LOSS;
+    if (setting->state == CARD_DRAINING)
+        return OUSTER_DRAIN;
+    if (setting->step == SWITCH_EMPTYING && part->mode != setting->kept_for &&
+        is_under_its_pool(host, part))
+        return OUSTER_MODE_CHANGE;
+    return OUSTER_NONE;
+}
+
+struct ouster ouster_of(const struct grant *grant)
+{
+    const struct host *host = grant->host;
+    struct ouster ouster = {0};
+
+    if (grant_is_reserved(grant))
+        return ouster;
+    vec_foreach(card, &host->settings) {
+        vec_foreach(part, &grant->parts) {
+            enum ouster_cause cause = cause_of(host, part, &card->setting);
+
+            if (cause <= ouster.cause || !assignment_find(part, card->uuid))
+                continue;
+            ouster = ousters[cause];
+            if (cause == OUSTER_LOSS)
+                ouster.deadline_ms = card->setting.lost_ms + host_preemption_timeout_ms(host);
+        }
+    }
+    return ouster;
+}
