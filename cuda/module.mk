@@ -37,7 +37,7 @@ $(tenant)/relocated/%.o: cuda/limiter/%.c cuda/module.mk
 limiter_common := driver report allowance ledger
 limiter_cuda := $(limiter_common) libcuda cards accounts holdings contexts linear view
 limiter_cuda += allocations arrays caches context_limits graph_demand graphs pools spans vmm waits
-limiter_cuda += captures gate keeper lease marks tickets work
+limiter_cuda += batches captures gate keeper lease marks tickets work
 limiter_nvml := $(limiter_common) libnvml
 sim_cuda := node page card timeline driver object device context settings lookup unsupported_cuda \
 	engine stream event callback capture graph graph_nodes graph_exec graph_memory \
@@ -88,8 +88,8 @@ all: $(limiter_libraries) $(sim_libraries) $(SAMPLES) $(BUILD)/bin/gpupool-sim
 process_tests := $(call tests_named,*_test.c,cuda/limiter cuda/nvidia cuda/sim cuda/samples)
 $(process_tests:$(BUILD)/test/%=$(BUILD)/asan/%.o): | $(tables)
 $(process_tests): $(BUILD)/test/%: $(BUILD)/asan/%.o $(BUILD)/asan/cuda/node_testing.o \
-		$(BUILD)/asan/cuda/limiter/holdings.o $(BUILD)/asan/lib/slice.a \
-		$(call archives_of,asan,cuda/sim/install) | \
+		$(BUILD)/asan/cuda/limiter/holdings.o $(BUILD)/asan/cuda/limiter/batches.o \
+		$(BUILD)/asan/lib/slice.a $(call archives_of,asan,cuda/sim/install) | \
 		$(limiter_libraries) $(relocated_libraries) $(sim_libraries) $(SAMPLES)
 	$(call say,LINK) $(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 

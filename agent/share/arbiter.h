@@ -15,7 +15,10 @@
 #define ARBITER_TERM_NS (15 * MS)    /* a lease, before its drain */
 #define ARBITER_DRAIN_NS (50 * MS)   /* a longer drain no longer keeps others off the card */
 #define ARBITER_CREDIT_NS (200 * MS) /* an idle claim saves no more than it earns in this time */
-#define ARBITER_DEBT_NS (10000 * MS) /* and owes no more than it earns in this */
+
+/* A drain this long is stuck, and its claim then owes no more than it earns in the second time. */
+#define ARBITER_STUCK_NS (10000 * MS)
+#define ARBITER_DEBT_NS (10000 * MS)
 
 /* A claim's place on one card. Zero it; the caller may change its inputs between any two steps. */
 struct seat {
@@ -32,11 +35,12 @@ struct seat {
 
     /* The arbiter's own. */
     bool gated;
-    bool held;          /* no other claim is granted the card */
-    bool charged;       /* for the time since the last step */
-    bool queued;        /* it has wanted the card since the last step */
-    int64_t owed_ns;    /* of its guarantee; negative for a debt */
-    int64_t allowed_ns; /* under its ceiling; likewise */
+    bool held;           /* no other claim is granted the card */
+    bool charged;        /* for the time since the last step */
+    bool queued;         /* it has wanted the card since the last step */
+    int64_t owed_ns;     /* of its guarantee; negative for a debt */
+    int64_t allowed_ns;  /* under its ceiling; likewise */
+    int64_t draining_ns; /* charged since its gate was last open, without a break */
     double recent_guaranteed_ns, recent_spare_ns;
     int64_t window_used_ns;
 };

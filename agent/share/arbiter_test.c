@@ -246,10 +246,21 @@ TEST(only_a_higher_priority_ends_a_lease_early)
 
 TEST(an_overrun_is_paid_back)
 {
+    for (int64_t drain_ns = 500 * MS; drain_ns < ARBITER_STUCK_NS; drain_ns *= 2) {
+        auto_world struct world world = {0};
+        add_tenant(&world, (struct tenant){10, 10, .drain_ns = drain_ns});
+        run_for(&world, 200 * drain_ns);
+        assert_in_range(world.used_ns[0][0], 19 * drain_ns, 22 * drain_ns);
+    }
+}
+
+TEST(and_so_is_one_of_a_guarantee)
+{
     auto_world struct world world = {0};
-    add_tenant(&world, (struct tenant){10, 10, .drain_ns = 500 * MS});
-    run_for(&world, 100 * SECOND);
-    assert_in_range(world.used_ns[0][0], 9500 * MS, 10600 * MS);
+    add_tenant(&world, (struct tenant){10, 100, .drain_ns = 3 * SECOND});
+    add_tenant(&world, (struct tenant){90, 100, 1});
+    run_for(&world, 600 * SECOND);
+    assert_in_range(world.used_ns[0][0], 57 * SECOND, 66 * SECOND);
 }
 
 TEST(a_stuck_drain_frees_the_card_and_sets_the_claims_gates_ajar)
@@ -335,6 +346,7 @@ int main(void)
         cmocka_unit_test(an_idle_claim_saves_little_and_costs_nothing),
         cmocka_unit_test(only_a_higher_priority_ends_a_lease_early),
         cmocka_unit_test(an_overrun_is_paid_back),
+        cmocka_unit_test(and_so_is_one_of_a_guarantee),
         cmocka_unit_test(a_stuck_drain_frees_the_card_and_sets_the_claims_gates_ajar),
         cmocka_unit_test(its_debt_is_capped),
         cmocka_unit_test(any_claims_that_fit_get_their_guarantees_and_no_more_than_their_ceilings),

@@ -27,9 +27,9 @@ static int64_t earned_ns(int64_t permille, int64_t span_ns)
     return span_ns / 1000 * permille;
 }
 
-static int64_t bounded(int64_t balance_ns, int64_t permille, int64_t most_ns)
+static int64_t forgiven(int64_t balance_ns, int64_t permille)
 {
-    return MAX(MIN(balance_ns, most_ns), -earned_ns(permille, ARBITER_DEBT_NS));
+    return MAX(balance_ns, -earned_ns(permille, ARBITER_DEBT_NS));
 }
 
 void credit_advance(struct seat *seat, bool on_guarantee, int64_t elapsed_ns)
@@ -40,12 +40,21 @@ void credit_advance(struct seat *seat, bool on_guarantee, int64_t elapsed_ns)
 
     /* Spare time is a gift: it must not eat into a guarantee that is needed later. */
     seat->owed_ns += earned_ns(guarantee, elapsed_ns) - (on_guarantee ? used_ns : 0);
-    seat->owed_ns = bounded(seat->owed_ns, guarantee,
-                            earned_ns(guarantee, seat->queued ? BACKLOG_NS : ARBITER_CREDIT_NS));
+    seat->owed_ns =
+        MIN(seat->owed_ns, earned_ns(guarantee, seat->queued ? BACKLOG_NS : ARBITER_CREDIT_NS));
     seat->allowed_ns += earned_ns(ceiling, elapsed_ns) - used_ns;
-    seat->allowed_ns = bounded(seat->allowed_ns, ceiling,
-                               MAX(earned_ns(ceiling, ARBITER_CREDIT_NS), seat->owed_ns));
+    seat->allowed_ns =
+        MIN(seat->allowed_ns, MAX(earned_ns(ceiling, ARBITER_CREDIT_NS), seat->owed_ns));
     seat->window_used_ns += used_ns;
+
+    /* Any other debt is paid in full, or a claim that overran in each turn would gain by it. */
+    bool draining = seat->charged && seat->gate != SLICE_GATE_OPEN;
+    seat->draining_ns = draining ? seat->draining_ns + elapsed_ns : 0;
+    bool stuck = seat->draining_ns >= ARBITER_STUCK_NS;
+    if (stuck)
+        seat->allowed_ns = forgiven(seat->allowed_ns, ceiling);
+    if (stuck || guarantee == LEAST_GUARANTEE_PERMILLE)
+        seat->owed_ns = forgiven(seat->owed_ns, guarantee);
 
     double kept = exp(-(double)elapsed_ns / MEMORY_NS);
     seat->recent_guaranteed_ns *= kept;

@@ -9,6 +9,7 @@ TEST(it_passes_on_the_simulator_and_says_so)
     const char *report = node_shell(0, "cat report");
     assert_contains(report, "from a SIMULATED driver");
     assert_contains(report, "ok           1000 us as graphs: request 70");
+    assert_contains(report, "ok           a steady claim beside that");
     assert_contains(report, "UNANSWERED   NVIDIA's runtime");
     assert_contains(report, "\n0 failed");
     node_shell(0, "test $(du -sm folder | cut -f 1) -lt 40");
@@ -25,7 +26,7 @@ TEST(it_fails_when_its_programs_do)
         node_shell(1, "cp -r build/gpu-check folder && for name in load ranks "
                       "lookups memory-check; do ln -sf /bin/false "
                       "folder/bin/gpu-$name; done; " ON_CARD "folder/gpu-check --short");
-    assert_contains(output, "\n9 failed");
+    assert_contains(output, "\n11 failed");
 }
 
 int main(void)

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 
 #include "cuda/limiter/capture.h"
@@ -20,20 +19,13 @@
 /* After work this long, the gap before the next hardly counts, and a second in flight would. */
 #define LONG_WORK_NS (25.0 * MS)
 
-#define FADING 0.75
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct keeper keepers[SLICE_MAX_CARDS];
-
-static double work_ns(const struct keeper *keeper)
-{
-    return keeper->recent_ns / keeper->recent_count;
-}
 
 /* Two batches are in flight, so that the card has the next while we learn that one has ended. */
 static int64_t batch_size(const struct keeper *keeper)
 {
-    return MAX((int64_t)((double)lease_flight_ns(&keeper->lease) / 2 / work_ns(keeper)), 1);
+    return batches_size(&keeper->batches, lease_flight_ns(&keeper->lease) / 2);
 }
 
 /* Waits for all that the driver has been given, while `next` more pieces may follow it. */
@@ -48,8 +40,10 @@ static void finish(struct keeper *keeper, int64_t next)
     marks_await(keeper);
 
     int64_t now_ns = monotonic_ns();
-    keeper->recent_ns = keeper->recent_ns * FADING + (double)(now_ns - keeper->finished_ns);
-    keeper->recent_count = keeper->recent_count * FADING + (double)(given - keeper->finished);
+    int64_t count = given - keeper->finished;
+    int64_t elapsed_ns = now_ns - keeper->finished_ns;
+    batches_record(&keeper->batches, count, elapsed_ns);
+    tickets_end_stall(&keeper->tickets, given, elapsed_ns / count);
     keeper->finished = given;
     keeper->finished_ns = now_ns;
 }
@@ -67,10 +61,11 @@ static void work_while_granted(struct keeper *keeper)
         tickets_rest(tickets, LINGER_NS);
         if (!lease_holds(&keeper->lease) || (has_drained(keeper) && tickets->waiters == 0))
             return;
+        bool brief = batches_piece_ns(&keeper->batches) < LONG_WORK_NS;
         if (tickets_returned(tickets) == keeper->finished)
             tickets_offer(tickets, batch_size(keeper));
         else
-            finish(keeper, work_ns(keeper) < LONG_WORK_NS ? batch_size(keeper) : 0);
+            finish(keeper, brief ? batch_size(keeper) : 0);
     }
 }
 
@@ -122,10 +117,7 @@ static void *run(void *data)
     struct keeper *keeper = data;
     prctl(PR_SET_NAME, "gpupool-keeper");
     capture_relax();
-
-    /* Until we know better, one piece of work fills a batch. */
-    keeper->recent_ns = 5.0 * MS;
-    keeper->recent_count = 1;
+    batches_init(&keeper->batches);
     for (;;) {
         uint32_t requests = keeper->tickets.requests;
         if (keeper->tickets.waiters == 0)

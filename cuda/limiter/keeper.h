@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cuda/cuda_abi.h"
+#include "cuda/limiter/batches.h"
 #include "cuda/limiter/lease.h"
 #include "cuda/limiter/tickets.h"
 
@@ -15,10 +16,10 @@ struct keeper {
     struct allowance allowance; /* for other threads than its own */
     _Atomic bool running;
 
-    /* Its thread's own. The recent sums fade, and give the time that a piece of work takes. */
+    /* Its thread's own. */
     int64_t finished;
     int64_t finished_ns;
-    double recent_ns, recent_count;
+    struct batches batches;
 };
 
 /* These two report their failures. The thread starts only when it is first needed. */

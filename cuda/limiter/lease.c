@@ -10,7 +10,11 @@
 #define PACE_FLIGHT_NS (10 * MS)
 #define PACE_SHORTEST_REST_NS (30 * MS)
 #define PACE_CREDIT_NS (200 * MS)
-#define PACE_DEBT_NS (10000 * MS)
+#define PACE_STUCK_NS (10000 * MS)
+#define PACE_STUCK_DEBT_NS (10000 * MS)
+
+/* At the lowest ceiling, with room to spare. */
+#define PACE_CREDIBLE_DEBT_NS (200 * PACE_STUCK_NS)
 
 /* Time for the arbiter to close a gate that was set ajar for a drain that has since ended. */
 #define STEP_PAUSE_NS MS
@@ -100,15 +104,16 @@ static bool arbiter_is_away(struct lease *lease, uint32_t word)
  * Moves the time at which the claim is next under its ceiling, and returns how far off that is.
  * Any of its processes can write anything there, so bound it.
  */
-static int64_t postpone(struct lease *lease, int64_t from_ns, int64_t cost_ns)
+static int64_t postpone(struct lease *lease, int64_t from_ns, int64_t cost_ns, bool stuck)
 {
     int64_t now_ns = monotonic_ns();
     int64_t seen_ns = lease->ledger->pace_due_ns;
     int64_t due_ns;
-    do
-        due_ns =
-            MIN(MAX(seen_ns, from_ns - PACE_CREDIT_NS), now_ns + PACE_DEBT_NS - cost_ns) + cost_ns;
-    while (!atomic_compare_exchange_weak(&lease->ledger->pace_due_ns, &seen_ns, due_ns));
+    do {
+        bool capped = stuck || seen_ns > now_ns + PACE_CREDIBLE_DEBT_NS;
+        due_ns = MAX(seen_ns, from_ns - PACE_CREDIT_NS);
+        due_ns = (capped ? MIN(due_ns, now_ns + PACE_STUCK_DEBT_NS - cost_ns) : due_ns) + cost_ns;
+    } while (!atomic_compare_exchange_weak(&lease->ledger->pace_due_ns, &seen_ns, due_ns));
     return due_ns - now_ns;
 }
 
@@ -118,11 +123,13 @@ static int64_t pay(struct lease *lease)
     int64_t now_ns = monotonic_ns();
     int64_t paid_ns = atomic_exchange(&lease->ledger->pace_paid_ns, now_ns);
     int64_t from_ns = MIN(MAX(paid_ns, lease->charged_ns), now_ns);
+    bool stuck = now_ns - lease->charged_ns >= PACE_STUCK_NS;
     lease->charged_ns = now_ns;
 
     allowance_refresh(&lease->allowance);
     int64_t percent = lease->allowance.card.compute_limit_percent;
-    return postpone(lease, from_ns, (now_ns - from_ns) * 100 / (percent > 0 ? percent : 100));
+    return postpone(lease, from_ns, (now_ns - from_ns) * 100 / (percent > 0 ? percent : 100),
+                    stuck);
 }
 
 /* The arbiter closes the gate and then looks for work; we say so and then look at the gate. */
@@ -159,7 +166,7 @@ enum turn lease_await(struct lease *lease)
             return TURN_NEEDLESS;
         }
         if (arbiter_is_away(lease, word)) {
-            int64_t delay_ns = postpone(lease, monotonic_ns(), 0);
+            int64_t delay_ns = postpone(lease, monotonic_ns(), 0, false);
             if (delay_ns <= 0 && begin_turn(lease, word, true))
                 return TURN_WHOLE;
             nap_ns = MIN(MAX(delay_ns, 0), nap_ns);

@@ -35,8 +35,9 @@ bool tickets_wait(struct tickets *tickets)
     bool taken = tickets_take(tickets);
     if (!taken) {
         bool working = tickets->working;
+        int64_t patience_ns = STALL_NS + 2 * tickets->expected_ns;
         futex_advance(&tickets->requests);
-        if (!futex_wait(&tickets->offers, offers, STALL_NS) && working)
+        if (!futex_wait(&tickets->offers, offers, patience_ns) && working)
             break_stall(tickets, offers);
         taken = tickets_take(tickets);
     }
@@ -49,9 +50,23 @@ void tickets_offer(struct tickets *tickets, int64_t count)
     pthread_mutex_lock(&tickets->lock);
     replace(tickets, count);
     tickets->stalls = 0;
+    tickets->expected_ns = 0;
     pthread_mutex_unlock(&tickets->lock);
     if (count > 0 && tickets->waiters > 0)
         futex_advance(&tickets->offers);
+}
+
+/* Or work that is merely long would let in more than ends, and never drain. */
+void tickets_end_stall(struct tickets *tickets, int64_t finished, int64_t piece_ns)
+{
+    pthread_mutex_lock(&tickets->lock);
+    if (tickets->stalls > 0) {
+        replace(tickets, 0);
+        tickets->stalls = 0;
+        tickets->expected_ns = (tickets->offered - finished) * piece_ns;
+        futex_advance(&tickets->offers);
+    }
+    pthread_mutex_unlock(&tickets->lock);
 }
 
 int64_t tickets_taken(struct tickets *tickets)

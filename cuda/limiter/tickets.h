@@ -31,6 +31,7 @@ struct tickets {
     pthread_mutex_t lock;
     int64_t offered; /* in all, less those that were withdrawn */
     int stalls;
+    _Atomic int64_t expected_ns; /* for the work that a stall let through */
 };
 
 static inline bool tickets_take(struct tickets *tickets)
@@ -56,6 +57,10 @@ bool tickets_wait(struct tickets *tickets);
 
 /* Replaces the tickets that are left. */
 void tickets_offer(struct tickets *tickets, int64_t count);
+
+/* Says that work is not stuck after all: `finished` pieces have ended, the last in `piece_ns` each.
+ */
+void tickets_end_stall(struct tickets *tickets, int64_t finished, int64_t piece_ns);
 
 int64_t tickets_taken(struct tickets *tickets);
 int64_t tickets_returned(const struct tickets *tickets);

@@ -16,15 +16,21 @@
 #define GRAPH_US 200
 #define MAX_BURSTS 100000
 
+/* A mixed load's cycle. */
+#define MIXED_SHORT 700
+#define MIXED_LONG 150
+
 static const char usage[] =
-    "usage: gpu-load [--kernel-us N] [--graphs] [--warm-up-ms N] [--measure-ms N] [--pause-us N]\n"
+    "usage: gpu-load [--kernel-us N] [--graphs | --long-us N] [--warm-up-ms N] [--measure-ms N]\n"
+    "                [--pause-us N]\n"
     "Prints `pid N`, and launches kernels without a break, plainly or as graphs. With "
     "--measure-ms\n"
     "it prints `kernelsPerSecond N`, and exits after a further warm-up. With --pause-us it waits\n"
-    "for each kernel and then pauses, and prints `medianUs N` and `p99Us N` of those waits.\n";
+    "for each kernel and then pauses, and prints `medianUs N` and `p99Us N` of those waits.\n"
+    "With --long-us, 150 kernels of that length follow each 700, and count for as much work.\n";
 
 static struct options {
-    long kernel_us, warm_up_ms, measure_ms, pause_us;
+    long kernel_us, long_us, warm_up_ms, measure_ms, pause_us;
     bool graphs;
 } options = {.kernel_us = 1000, .warm_up_ms = 500};
 
@@ -57,9 +63,29 @@ static struct timeval timeval_of(long ms)
     return (struct timeval){ms / 1000, ms % 1000 * 1000};
 }
 
+static long naps_in(long us)
+{
+    return MAX(us / NAP_US, 1);
+}
+
 static void launch_plainly(void)
 {
-    kernels_work(&kernels, (uint32_t)MAX(options.kernel_us / NAP_US, 1), NAP_US);
+    static uint64_t launched;
+    bool is_long = options.long_us > 0 && launched++ % (MIXED_SHORT + MIXED_LONG) >= MIXED_SHORT;
+    kernels_work(&kernels, (uint32_t)naps_in(is_long ? options.long_us : options.kernel_us),
+                 NAP_US);
+}
+
+/* In kernels of the ordinary length. */
+static double work_until(struct reading reading)
+{
+    if (options.long_us == 0)
+        return (double)reading.finished;
+    uint64_t rest = reading.finished % (MIXED_SHORT + MIXED_LONG);
+    uint64_t longs = reading.finished / (MIXED_SHORT + MIXED_LONG) * MIXED_LONG +
+                     MAX(rest, MIXED_SHORT) - MIXED_SHORT;
+    double weight = (double)naps_in(options.long_us) / (double)naps_in(options.kernel_us);
+    return (double)(reading.finished - longs) + (double)longs * weight;
 }
 
 static void capture_graph(void)
@@ -99,7 +125,7 @@ static void saturate(void)
         MUST(cuEventRecord(ends[batch], kernels.stream));
         MUST(cuEventSynchronize(ends[!batch]));
     }
-    printf("kernelsPerSecond %.3f\n", (double)(readings[1].finished - readings[0].finished) * 1e6 /
+    printf("kernelsPerSecond %.3f\n", (work_until(readings[1]) - work_until(readings[0])) * 1e6 /
                                           (readings[1].us - readings[0].us));
 }
 
@@ -122,11 +148,15 @@ static void burst(void)
 static void parse_options(int argc, char **argv)
 {
     long *numbers[] = {&options.kernel_us, &options.warm_up_ms, &options.measure_ms,
-                       &options.pause_us};
+                       &options.pause_us, &options.long_us};
     static const struct option known[] = {
-        {"kernel-us", required_argument, NULL, 0},  {"warm-up-ms", required_argument, NULL, 1},
-        {"measure-ms", required_argument, NULL, 2}, {"pause-us", required_argument, NULL, 3},
-        {"graphs", no_argument, NULL, 'g'},         {0},
+        {"kernel-us", required_argument, NULL, 0},
+        {"warm-up-ms", required_argument, NULL, 1},
+        {"measure-ms", required_argument, NULL, 2},
+        {"pause-us", required_argument, NULL, 3},
+        {"long-us", required_argument, NULL, 4},
+        {"graphs", no_argument, NULL, 'g'},
+        {0},
     };
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == '?')
@@ -138,6 +168,8 @@ static void parse_options(int argc, char **argv)
     }
     if (optind < argc)
         sample_refuse(usage, "unexpected argument");
+    if (options.graphs && options.long_us > 0)
+        sample_refuse(usage, "--graphs and --long-us exclude each other");
 }
 
 int main(int argc, char **argv)

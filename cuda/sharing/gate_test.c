@@ -197,6 +197,34 @@ TEST(a_call_that_does_not_end_a_context_neither_waits_for_its_work_nor_hides_it)
     }
 }
 
+static void nap(void *unused)
+{
+    (void)unused;
+    usleep(1100000);
+}
+
+/* Each piece lasts long enough to look stuck. */
+static int64_t step_queue_long_work(int64_t unused)
+{
+    CUdeviceptr memory;
+    OK(CALL(cuMemAlloc_v2)(&memory, MIB));
+    for (;;) {
+        OK(CALL(cuLaunchHostFunc)(NULL, nap, NULL));
+        OK(CALL(cuMemsetD8Async)(memory, 0, MIB, NULL));
+    }
+    return unused;
+}
+
+TEST(work_that_is_long_but_not_stuck_drains)
+{
+    struct tenant tenant = start_behind(SLICE_GATE_OPEN);
+    grant.page->flight_ns = 1;
+    tenant_send(tenant, step_queue_long_work, 0);
+    EVENTUALLY("the work", grant_read_demand(&grant).working);
+    grant_set_gate(&grant, SLICE_GATE_CLOSED);
+    EVENTUALLY("the drain", !grant_read_demand(&grant).working);
+}
+
 enum abandonment {
     BY_STREAM,
     BY_CONTEXT,
@@ -289,6 +317,7 @@ int main(void)
         gate_test(a_capture_does_not_wait_and_is_not_spoilt),
         gate_test(contexts_may_end_while_their_work_is_awaited),
         gate_test(a_call_that_does_not_end_a_context_neither_waits_for_its_work_nor_hides_it),
+        gate_test(work_that_is_long_but_not_stuck_drains),
         gate_test(a_capture_ends_with_its_stream_or_its_context),
         gate_test(the_word_of_a_killed_process_goes_with_it_though_its_child_lives),
         gate_test(a_waiter_goes_on_when_the_card_ceases_to_be_gated),

@@ -112,6 +112,15 @@ TEST(work_that_comes_only_as_graphs_has_the_same_share_and_amounts_change_live)
     EXPECT_SHARES({{a}, 70, 94}, {{b}, 5, 15});
 }
 
+TEST(short_kernels_before_long_ones_take_nothing_from_a_neighbour)
+{
+    set_claim("a", 30, 30, 1);
+    set_claim("b", 70, 70, 1);
+    pid_t a = start("a", GPU_LOAD " --kernel-us 20 --long-us 20000");
+    pid_t b = start("b", GPU_LOAD);
+    EXPECT_SHARES({{a}, 20, 38}, {{b}, 58, 78});
+}
+
 TEST(a_claims_processes_share_one_ceiling_with_or_without_the_arbiter)
 {
     set_claim("a", 40, 40, 1);
@@ -219,6 +228,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         shares_test(work_that_comes_only_as_graphs_has_the_same_share_and_amounts_change_live),
+        shares_test(short_kernels_before_long_ones_take_nothing_from_a_neighbour),
         shares_test(a_claims_processes_share_one_ceiling_with_or_without_the_arbiter),
         shares_test(a_neighbour_that_is_killed_or_stopped_at_any_point_holds_nobody_up),
         shares_test(scribbles_and_a_bell_that_never_stops_harm_no_neighbour),
