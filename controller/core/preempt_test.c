@@ -50,7 +50,7 @@ static const struct row {
     const char *rule;
     int cards;
     const char *pool, *quota; /* the quota is of the namespace "team" */
-    struct arrival pods[6];
+    struct arrival pods[7];
     const char *running;
 } rows[] = {
     {"a higher priority preempts", 1, .pods = {{"l", WHOLE(low)}, {"h", WHOLE(high)}}, "h"},
@@ -169,6 +169,16 @@ static const struct row {
      .quota = "guaranteed: {memory: 4Gi}",
      {{"h", WHOLE(high)}, {"team/l", SLICE(4, low)}, {"team/m", SLICE(8, mid)}, {"i", WHOLE(high)}},
      "l m"},
+    {"and behind a gang that is not protected",
+     2,
+     .quota = "guaranteed: {memory: 4Gi}",
+     {{"k", SLICE(13, high)},
+      {"h", WHOLE(high)},
+      {"team/l", SLICE(4, low)},
+      {"team/a", "{limits: {memory: 3Gi}, priorityClassName: mid, gang: {name: g, size: 2}}"},
+      {"team/b", "{limits: {memory: 3Gi}, priorityClassName: mid, gang: {name: g, size: 2}}"},
+      {"i", WHOLE(high)}},
+     "k l a b"},
     {"so a single victim is cheaper", 3,
      .pods = {{"l", WHOLE(low)},
               {"a", MEMBER(low, g, 2)},

@@ -153,14 +153,39 @@ static int compare_grants(const void *a, const void *b)
     return strcmp(left->grant, right->grant);
 }
 
+/* Whether it is in a gang that has a member beyond the run, which cannot be protected. */
+static bool is_let_down(const struct grant *grant, const struct pointers *order, size_t run)
+{
+    for (size_t i = run; grant->gang && i < order->count; i++) {
+        const struct grant *other = order->items[i];
+
+        if (text_equal(other->gang, grant->gang) && !other->parts.items->reclaimed)
+            return true;
+    }
+    return false;
+}
+
+/* Adds the grant to the sum, if that stays within the guarantee. */
+static bool add_if_it_fits(struct usage *sum, const struct quota *quota, const struct grant *grant)
+{
+    struct usage with = *sum;
+
+    usage_add(&with, quota_usage(quota, &grant->parts), 1);
+    if (!usage_within(&with, &quota->guaranteed))
+        return false;
+    *sum = with;
+    return true;
+}
+
 /* The longest run from the top that fits the guarantee is protected. So is a claim further down
- * that reclaimed its room, while it fits what is left: else a larger one of its namespace could
- * bind in the space beside it, both be preempted, and it reclaim again, for ever. */
+ * that reclaimed its room, while it fits what the protected leave: else a larger claim or gang of
+ * its namespace could bind in the space beside it, both be preempted, and it reclaim again, for
+ * ever. */
 static void mark_protected(const struct tenant *tenant, struct account *contract)
 {
     struct pointers order = {0};
     struct usage sum = {0};
-    bool unbroken = true;
+    size_t run = 0;
 
     vec_foreach(item, &tenant->grants)
         if (!is_preempted(*item) &&
@@ -168,16 +193,15 @@ static void mark_protected(const struct tenant *tenant, struct account *contract
             *vec_add(&order) = *item;
     vec_sort(&order, compare_grants);
 
-    vec_foreach(item, &order) {
-        struct grant *grant = *item;
-        struct usage with = sum;
+    while (run < order.count && add_if_it_fits(&sum, contract->quota, order.items[run]))
+        run++;
+    for (size_t i = 0; i < order.count; i++) {
+        struct grant *grant = order.items[i];
 
-        usage_add(&with, quota_usage(contract->quota, &grant->parts), 1);
-        bool fits = usage_within(&with, &contract->quota->guaranteed);
-        unbroken &= fits;
-        grant->protected = unbroken || (fits && grant->parts.items->reclaimed);
-        if (grant->protected)
-            sum = with;
+        grant->protected = i < run || (grant->parts.items->reclaimed &&
+                                       add_if_it_fits(&sum, contract->quota, grant));
+        if (i < run && is_let_down(grant, &order, run))
+            usage_add(&sum, quota_usage(contract->quota, &grant->parts), -1);
     }
     contract->ranked = true;
     vec_done(&order);
