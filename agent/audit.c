@@ -5,9 +5,10 @@
 /* Rounding, and a pool's last step. */
 #define SLACK_MIB 64
 
-/* What a process under the limiter may take unseen, with its slice full: a context larger than the
- * estimate, and its kernels. */
-#define PROCESS_SLACK_MIB 1024
+/* What processes under the limiter may take unseen, with their slice full: contexts larger than the
+ * estimate, and kernels. It is for the whole claim, which could otherwise multiply it by forking.
+ */
+#define LIMITED_SLACK_MIB 1024
 
 #define PATIENCE_MS 10000
 
@@ -19,9 +20,8 @@ static int64_t gap_mib(const struct audit *audit, const struct sample *sample)
 
 static bool is_beyond(const struct audit *audit, const struct sample *sample)
 {
-    int64_t processes = sample->by_driver.processes;
-    bool all_limited = sample->by_ledger.processes >= processes;
-    int64_t slack_mib = SLACK_MIB + (all_limited ? processes * PROCESS_SLACK_MIB : 0);
+    bool all_limited = sample->by_ledger.processes >= sample->by_driver.processes;
+    int64_t slack_mib = SLACK_MIB + (all_limited ? LIMITED_SLACK_MIB : 0);
 
     return sample->by_driver.mib > audit->ceiling_mib + slack_mib;
 }

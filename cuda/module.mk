@@ -36,7 +36,8 @@ $(tenant)/relocated/%.o: cuda/limiter/%.c cuda/module.mk
 
 limiter_common := driver report allowance ledger
 limiter_cuda := $(limiter_common) libcuda cards accounts holdings contexts linear view
-limiter_cuda += allocations arrays caches context_limits graph_demand graphs pools spans vmm waits
+limiter_cuda += allocations arrays caches context_limits graph_demand graphs modules pools spans
+limiter_cuda += vmm waits
 limiter_cuda += batches captures gate keeper lease marks tickets work
 limiter_nvml := $(limiter_common) libnvml
 sim_cuda := node page card timeline driver object device context settings lookup unsupported_cuda \

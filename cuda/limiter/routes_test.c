@@ -1,6 +1,7 @@
 /* The routes other than cuMemAlloc: what each costs, and when it is refunded. */
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "cuda/node_testing.h"
 
@@ -39,6 +40,7 @@ TEST(every_route_stops_at_the_limit_and_gives_back)
     const char *output = node_shell(0, ON_SLICE "build/samples/gpu-memory-check");
     assert_contains(output, "ok: cuMemAlloc: 10 pieces, then CUDA_ERROR_OUT_OF_MEMORY");
     assert_contains(output, "ok: cuGraphAddMemAllocNode: 10 pieces");
+    assert_contains(output, "ok: cuModuleLoadData: 10 pieces");
     assert_contains(output, "a context: the card gave 300 MiB, and 300 were charged");
     assert_contains(node_shell(1, ON_CARD "build/samples/gpu-memory-check"), "no limiter");
 }
@@ -284,6 +286,51 @@ TENANT_TEST(a_green_context_that_the_driver_refuses_costs_nothing, with_free(0, 
     EXPECT(charged_mib(1), 0);
 }
 
+#define MODULE_WITH(variables) ".version 7.0\n.target sm_70\n.address_size 64\n" variables
+#define MODULE_OF_40_MIB MODULE_WITH(".global .b8 big[41943040];\n")
+
+TENANT_TEST(a_module_is_charged_until_it_or_its_context_goes, with_free(100, 0))
+{
+    CUmodule first, second, refused;
+    FILE *file = fopen("module.ptx", "we");
+    EXPECT(file && fputs(MODULE_OF_40_MIB, file) >= 0 && fclose(file) == 0, true);
+    OK(CALL(cuModuleLoad)(&first, "module.ptx"));
+    OK(CALL(cuModuleLoadDataEx)(&second, MODULE_OF_40_MIB, 0, NULL, NULL));
+    EXPECT(CALL(cuModuleLoadData)(&refused, MODULE_OF_40_MIB), FULL);
+    EXPECT(CALL(cuModuleLoadData)(NULL, MODULE_OF_40_MIB), CUDA_ERROR_INVALID_VALUE);
+    EXPECT(charged_mib(0), 80);
+    EXPECT(node_used_mib(0), 380);
+
+    OK(CALL(cuModuleGetGlobal_v2)(&(CUdeviceptr){0}, NULL, second, "big"));
+    OK(CALL(cuModuleUnload)(second));
+    EXPECT(charged_mib(0), 40);
+    OK(CALL(cuDevicePrimaryCtxReset_v2)(0));
+    OK(step_start(0));
+    EXPECT(charged_mib(0), 0);
+}
+
+static int64_t step_load_from_pipe(int64_t unused)
+{
+    OK(CALL(cuModuleLoad)(&(CUmodule){0}, "pipe"));
+    return charged_mib(0) + unused;
+}
+
+TEST(what_a_neighbour_takes_during_a_load_is_not_the_modules)
+{
+    struct tenant loader = with_free(100, 0), neighbour = tenant_on_card();
+    assert_int_equal(tenant_run(neighbour, step_start, 0), 0);
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    tenant_send(loader, step_load_from_pipe, 0);
+
+    /* The load has begun once this opens. Any later one finds a plain file. */
+    FILE *pipe = xcheck(fopen("pipe", "we"));
+    assert_int_equal(tenant_run(neighbour, step_allocate_mib, 500), 0);
+    node_shell(0, "rm pipe; echo '" MODULE_OF_40_MIB "' >pipe");
+    fputs(MODULE_OF_40_MIB, pipe);
+    fclose(pipe);
+    assert_int_equal(tenant_receive(loader), 40);
+}
+
 TENANT_TEST(no_kind_of_context_starts_without_room, with_free(298, 298))
 {
     static const char *const calls[] = {"cuCtxCreate",      "cuCtxCreate_v2",
@@ -317,6 +364,8 @@ int main(void)
         node_test(arrays_go_with_their_context_and_unbacked_ones_are_free),
         node_test(a_heap_or_a_stack_may_grow_within_the_limit_and_always_shrink),
         node_test(a_green_context_that_the_driver_refuses_costs_nothing),
+        node_test(a_module_is_charged_until_it_or_its_context_goes),
+        node_test(what_a_neighbour_takes_during_a_load_is_not_the_modules),
         node_test(no_kind_of_context_starts_without_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

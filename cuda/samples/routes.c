@@ -156,6 +156,20 @@ static void shrink_heap(struct piece piece)
     MUST(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, bytes - PIECE_BYTES));
 }
 
+static CUresult take_module(struct piece *ret)
+{
+    _Static_assert(PIECE_BYTES == 67108864, "the size of the variable");
+    return cuModuleLoadData((CUmodule *)&ret->handle, ".version 7.0\n"
+                                                      ".target sm_70\n"
+                                                      ".address_size 64\n"
+                                                      ".visible .global .b8 piece[67108864];\n");
+}
+
+static void unload_module(struct piece piece)
+{
+    MUST(cuModuleUnload(piece.handle));
+}
+
 const struct route routes[] = {
     {"cuMemAlloc", PIECE_BYTES, take_linear, free_linear},
     {"cuMemAllocPitch", PIECE_BYTES, take_pitched, free_linear},
@@ -167,6 +181,7 @@ const struct route routes[] = {
     {"cuMipmappedArrayCreate", 2 * PIECE_BYTES, take_mipmap, destroy_mipmap},
     {"cuGraphAddMemAllocNode", 2 * PIECE_BYTES, take_by_node, free_graph},
     {"captured cuMemAllocAsync", 2 * PIECE_BYTES, take_by_capture, free_graph},
+    {"cuModuleLoadData", 2 * PIECE_BYTES, take_module, unload_module},
     {"cuCtxSetLimit", PIECE_BYTES, take_heap, shrink_heap},
 };
 const size_t route_count = sizeof routes / sizeof *routes;
