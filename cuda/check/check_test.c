@@ -22,11 +22,15 @@ TEST(it_fails_with_no_gpu)
 
 TEST(it_fails_when_its_programs_do)
 {
+    /* A Python that finds PyTorch, and cannot import it. */
+    node_shell(0, "mkdir broken && printf '#!/bin/sh\\ncase $2 in *find_spec*) ;; *) exit 1; esac' "
+                  ">broken/python3 && chmod +x broken/python3");
     const char *output =
         node_shell(1, "cp -r build/gpu-check folder && for name in load ranks "
-                      "lookups memory-check; do ln -sf /bin/false "
-                      "folder/bin/gpu-$name; done; " ON_CARD "folder/gpu-check --short");
-    assert_contains(output, "\n11 failed");
+                      "lookups memory-check; do ln -sf /bin/false folder/bin/gpu-$name; done; "
+                      "PATH=$PWD/broken:$PATH " ON_CARD "folder/gpu-check --short");
+    assert_contains(output, "FAILED       PyTorch can be imported");
+    assert_contains(output, "\n12 failed");
 }
 
 int main(void)

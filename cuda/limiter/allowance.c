@@ -14,16 +14,17 @@ static const struct slice_limits_page *_Atomic page;
 
 static bool map_page(void)
 {
-    int fd = open(SLICE_PATH(LIMITS_PATH), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const char *path = SLICE_PATH(LIMITS_PATH);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) {
-        report(REFUSED "cannot open its limits, " LIMITS_PATH ": %m");
+        report(REFUSED "cannot open its limits, %s: %m", path);
         return false;
     }
     bool whole = lseek(fd, 0, SEEK_END) >= (off_t)sizeof *page;
     void *mapped = whole ? mmap(NULL, sizeof *page, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
     close(fd);
     if (mapped == MAP_FAILED) {
-        report(REFUSED "its limits, " LIMITS_PATH ", are damaged or cannot be mapped");
+        report(REFUSED "its limits, %s, are damaged or cannot be mapped", path);
         return false;
     }
 
@@ -38,7 +39,7 @@ static bool read_card(struct allowance *allowance)
     struct slice_limits limits;
     uint64_t generation;
     if (!slice_limits_read(page, &limits, &generation)) {
-        report(REFUSED "its limits, " LIMITS_PATH ", are damaged");
+        report(REFUSED "its limits, %s, are damaged", SLICE_PATH(LIMITS_PATH));
         return false;
     }
 

@@ -51,7 +51,8 @@ bool driver_open(void)
         return false;
     }
     if (dlsym(handle, follow(&forward_entries->name)) == follow(&forward_entries->exported)) {
-        report("cannot load the GPU driver: %s is the limiter itself", driver_library.path);
+        report("cannot load the GPU driver: %s is the limiter itself",
+               SLICE_PATH(driver_library.path));
         return false;
     }
     library = handle;

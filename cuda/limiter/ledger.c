@@ -11,15 +11,17 @@ static int open_file(const char *uuid, int access)
 {
     char path[sizeof SLICE_SHARED_DIR + SLICE_UUID_SIZE + sizeof SLICE_LEDGER_SUFFIX];
     snprintf(path, sizeof path, SLICE_SHARED_DIR "/%s" SLICE_LEDGER_SUFFIX, uuid);
-    int fd = open(SLICE_PATH(path), access | O_CLOEXEC | O_NONBLOCK);
+    const char *found = SLICE_PATH(path);
+    int fd = open(found, access | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
-        report("refusing to use the GPU: cannot open its ledger, %s: %m", path);
+        report("refusing to use the GPU: cannot open its ledger, %s: %m", found);
     return fd;
 }
 
 static void report_damage(const char *uuid)
 {
-    report("refusing to use the GPU: the ledger of %s in " SLICE_SHARED_DIR " is damaged", uuid);
+    report("refusing to use the GPU: the ledger of %s in %s is damaged", uuid,
+           SLICE_PATH(SLICE_SHARED_DIR));
 }
 
 static struct slice_ledger_page *map_page(int fd)

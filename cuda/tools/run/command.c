@@ -79,7 +79,7 @@ void command_hold_signals(void)
 
 __attribute__((noreturn)) static void become(char **argv, pid_t parent)
 {
-    /* Without us its slice is swept away, and it would run on outside the sharing. */
+    /* Whoever kills us means to end the command, and we cannot pass SIGKILL on. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(EXIT_OWN_FAILURE);
     sigprocmask(SIG_SETMASK, &inherited, NULL);

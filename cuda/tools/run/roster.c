@@ -43,7 +43,29 @@ static int lock_state(struct roster *roster, struct error *err)
     }
 }
 
-/* Removes the slices of runs that were killed. */
+static bool has_locked_slot(const char *dir, const char *uuid)
+{
+    auto_free char *path =
+        xasprintf("%s/" SLICE_SHARED_SUBDIR "/%s" SLICE_LEDGER_SUFFIX, dir, uuid);
+    auto_fd int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct flock lock = slice_ledger_lock(0, F_RDLCK);
+    lock.l_len = SLICE_LEDGER_SLOTS;
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+/* A command's own children can outlive it and its run. */
+static bool is_in_use(const char *dir)
+{
+    struct slice_limits limits;
+    if (slice_read_limits(dir, &limits, &(struct error){0}) < 0)
+        return false;
+    for (size_t i = 0; i < limits.card_count; i++)
+        if (has_locked_slot(dir, limits.cards[i].uuid))
+            return true;
+    return false;
+}
+
+/* Removes the slices that neither a run nor a process on a GPU still has. */
 static int list_live(const struct roster *roster, struct sharer_claims *ret, struct error *err)
 {
     auto_strings struct strings names = {0};
@@ -57,7 +79,7 @@ static int list_live(const struct roster *roster, struct sharer_claims *ret, str
             continue;
         auto_free char *dir = xasprintf("%s/%s", roster->state_dir, *name);
         auto_fd int fd = open_directory(dir);
-        if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0)
+        if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0 && !is_in_use(dir))
             slice_remove(dir, err);
         else if (fd >= 0)
             *vec_add(ret) = (struct sharer_claim){take(dir), priority};

@@ -1,6 +1,7 @@
 /*
  * The runs that share a state directory. Each has a slice there, and holds a lock on it while it
- * lives. Whichever holds the lock on one further file is the arbiter for them all.
+ * lives. The slice stays booked beyond that while any process has a slot in its ledgers. Whichever
+ * run holds the lock on one further file is the arbiter for them all.
  */
 #pragma once
 
@@ -22,5 +23,6 @@ int roster_join(struct roster *roster, const char *state_dir, const struct host 
 /* Takes over as the arbiter if there is none, and then follows the runs that come and go. */
 int roster_attend(struct roster *roster, struct error *err);
 
-/* Removes this run's slice, and the directory if no other run is left. Safe after a failed join. */
+/* Removes the slices that are done with, and the directory if none is left. Safe after a failed
+ * join. */
 void roster_leave(struct roster *roster);

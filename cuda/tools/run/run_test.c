@@ -41,6 +41,9 @@ TEST(bad_input_is_refused_by_name)
          "$RUN --compute 41 -- true",
          "has 40% that no run has booked", 125},
         {"-- env -u GPUPOOL_SLICE gpu-probe", "cannot open its limits", 1},
+        {"-- sh -c 'cd $GPUPOOL_SLICE; mv limits away; gpu-probe'", "/state/slice.v1.", 1},
+        {"-- sh -c 'rm $GPUPOOL_SLICE/shared/*; gpu-probe'", "/state/slice.v1.", 1},
+        {"-- sh -c 'echo | tee $GPUPOOL_SLICE/shared/*; gpu-probe'", "/state/slice.v1.", 1},
         {"-- no-such-command", "run no-such-command: No such file", 127},
         {"-- /", "Permission denied", 126},
         {"-- sh -c 'echo own; exit 7'", "own", 7},
@@ -71,6 +74,17 @@ TEST(a_run_that_is_killed_takes_its_command_and_the_next_sweeps_up)
     assert_nothing_is_left();
 }
 
+TEST(a_process_that_outlives_its_run_keeps_the_booking)
+{
+    const char *output =
+        node_shell(0, SHELL "mkfifo out; $RUN --compute 60 -- sh -c 'gpu-load & wait' >out &\n"
+                            "{ read -r word pid; kill -KILL $!; wait; $RUN --compute 41 -- true\n"
+                            "kill -KILL $pid; cat; } <out\n"
+                            "until $RUN --compute 100 -- true; do sleep 0.05; done 2>/dev/null");
+    assert_contains(output, "has 40% that no run has booked");
+    assert_nothing_is_left();
+}
+
 TEST(when_the_arbiter_leaves_another_run_takes_over)
 {
     /* Only an arbiter can give 90 to one of two claims that have no ceiling. */
@@ -93,6 +107,7 @@ int main(void)
         node_test(bad_input_is_refused_by_name),
         node_test(signals_reach_the_command_and_its_death_is_passed_on),
         node_test(a_run_that_is_killed_takes_its_command_and_the_next_sweeps_up),
+        node_test(a_process_that_outlives_its_run_keeps_the_booking),
         node_test(when_the_arbiter_leaves_another_run_takes_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
