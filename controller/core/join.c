@@ -68,6 +68,8 @@ static void join_in_place(const struct cluster *cluster, const struct claim *cla
     plan_wait(plan, node_fit_lasts(fit) ? REASON_NO_MATCHING_NODE : REASON_WAITING_FOR_CAPACITY,
               "GPUClaim %s is in use on %s, a node that %s", claim->meta.name, grant->host->name,
               fit == NODE_FITS ? closure : node_fit_text(fit));
+    if (fit == NODE_FITS && ouster_of(grant).cause == OUSTER_MODE_CHANGE)
+        plan->wait.reason = REASON_WAITING_FOR_MODE_CHANGE;
     plan->wait.on_pods = true;
 }
 

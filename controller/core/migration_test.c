@@ -190,6 +190,9 @@ TEST(an_order_that_is_taken_back_spares_whoever_is_left)
     world->evictions_refused = true;
     order(world, "{node: a, mode: Physical}");
     assert_contains(condition(world, "c", "Settled"), "ModeChange: its GPU is changing its mode");
+    run(world, "late", "c");
+    assert_contains(world_outcome_of_pod(world, "late"),
+                    "WaitingForModeChange: GPUClaim c is in use");
     order(world, "");
     world->evictions_refused = false;
     assert_string_equal(notes(world), "");

@@ -31,14 +31,15 @@ static void add_prospect(struct vacating *vacating, struct host *host, const str
 
         if (grant == vacating->demand->replaces || !grant_is_on(grant, card->gpu->uuid))
             continue;
-        if (may_move(grant)) {
+        int64_t memory_mib = grant_plan(grant, card->gpu->uuid).memory_mib;
+        if (may_move(grant) && memory_mib <= vacating->gap_mib) {
             prospect.claims++;
-            prospect.memory_mib += grant_plan(grant, card->gpu->uuid).memory_mib;
+            prospect.memory_mib += memory_mib;
         } else if (!victims || !is_victim(victims, grant)) {
             return;
         }
     }
-    if (prospect.claims)
+    if (prospect.claims && (victims || prospect.memory_mib <= vacating->free_mib))
         *vec_add(&vacating->prospects) = prospect;
 }
 
@@ -53,6 +54,26 @@ static int compare_prospects(const void *a, const void *b)
     return strcmp(left->card->gpu->uuid, right->card->gpu->uuid);
 }
 
+/* What does not fit these figures need not be tried, and in a full pool that is nearly all. */
+static void measure_room(struct vacating *vacating)
+{
+    const struct grant *replaces = vacating->demand->replaces;
+    const struct host *host;
+
+    map_foreach(host, cursor, &vacating->whatif.cluster->hosts) {
+        vec_foreach(card, &host->cards) {
+            int64_t gap_mib = gpu_sellable_mib(card->gpu) -
+                              card_booked_without(host, card, replaces, VIEW_NOW).memory_mib;
+
+            if (gap_mib <= 0 || !host->pool || !card_is_open(host, card))
+                continue;
+            vacating->free_mib += gap_mib;
+            if (gap_mib > vacating->gap_mib)
+                vacating->gap_mib = gap_mib;
+        }
+    }
+}
+
 static void find_prospects(struct vacating *vacating, const struct request *request,
                            bool with_victims)
 {
@@ -65,6 +86,9 @@ static void find_prospects(struct vacating *vacating, const struct request *requ
     trial_init(&trial, cluster, vacating->demand);
     hunt_init(&hunt, cluster, request, true, vacating->now_ms);
     if (claim_spec_mode(trial_spec(&trial)) != MODE_PHYSICAL)
+        return;
+    measure_room(vacating);
+    if (!vacating->free_mib)
         return;
     map_foreach(host, cursor, &cluster->hosts) {
         if (!host->movable || !trial_may_use(&trial, host) ||

@@ -16,6 +16,7 @@ struct vacating {
     struct whatif whatif;
     const struct demand *demand;
     int64_t now_ms;
+    int64_t gap_mib, free_mib; /* the memory that is free on the emptiest card, and on all */
     struct VEC(struct prospect) prospects;
     struct plans moves; /* of the way in hand */
     int tries;
