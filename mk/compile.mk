@@ -53,12 +53,14 @@ unit-$(1): $(call tests_named,*_test.c,$(1))
 endef
 $(foreach name,$(MODULES),$(eval $(call module,$(name))))
 
+# $(1) is the module, and $(2) the program's name.
 define program
-all: $(BUILD)/bin/gpupool-$(1)
-$(BUILD)/bin/gpupool-$(1): $(BUILD)/obj/$(1)/main.o $(call archives_of,obj,$(1))
+all: $(BUILD)/bin/$(2)
+$(BUILD)/bin/$(2): $(BUILD)/obj/$(1)/main.o $(call archives_of,obj,$(1))
 	$$(call say,LINK) $$(CC) $$(HARDEN_LINK) $$(LDFLAGS) -o $$@ $$^ $$(LIBS)
 endef
-$(foreach name,$(PROGRAMS),$(eval $(call program,$(name))))
+$(foreach name,$(PROGRAMS),$(eval $(call program,$(name),gpupool-$(name))))
+$(eval $(call program,cli,kubectl-gpupool))
 
 UNIT_TESTS := $(call tests_named,*_test.c,$(MODULES))
 LIVE_TESTS := $(call tests_named,*_live.c,$(MODULES))

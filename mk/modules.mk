@@ -19,6 +19,8 @@ uses_agent/kubelet := lib/net lib/codec lib/base
 uses_agent/share := lib/slice lib/base
 uses_agent := agent/devices agent/kubelet agent/share lib/kube lib/net lib/api lib/slice lib/codec lib/base
 
+uses_cli := controller/core lib/api lib/codec lib/base
+
 MODULES := $(sort $(patsubst uses_%,%,$(filter uses_%,$(.VARIABLES))))
 
 # Each of these has a main.c, and becomes build/bin/gpupool-NAME.

@@ -26,6 +26,7 @@ void books_charge(const struct grant *grant, int sign)
         if (grant_is_on(grant, card->gpu->uuid))
             charge_card(grant, card, sign);
     quota_charge(grant, sign);
+    outline_touch(grant->host->outline);
 }
 
 /* `sign` is 1 to enter a grant and -1 to strike it out. */
@@ -189,6 +190,12 @@ bool books_settings_are_committed(const struct host *host)
     return host->settings_revision <= host->committed;
 }
 
+static void set_write_error(struct host *host, const char *message)
+{
+    text_replace(&host->write_error, message);
+    outline_touch(host->outline);
+}
+
 static void load(struct cluster *cluster, struct host *host)
 {
     static const struct gpunode none;
@@ -209,7 +216,7 @@ static void load(struct cluster *cluster, struct host *host)
     host->generation = gpunode->meta.generation;
     host->committed = host->revision;
     host->sending = NOT_SENDING;
-    text_replace(&host->write_error, NULL);
+    set_write_error(host, NULL);
 }
 
 static void load_if_overtaken(struct cluster *cluster, struct host *host)
@@ -278,7 +285,7 @@ void books_commit(struct cluster *cluster, struct host *host, int64_t generation
     host->generation = generation;
     host->committed = host->sending;
     host->sending = NOT_SENDING;
-    text_replace(&host->write_error, NULL);
+    set_write_error(host, NULL);
     load_if_overtaken(cluster, host);
 }
 
@@ -289,7 +296,7 @@ void books_fail_write(struct cluster *cluster, struct host *host, const char *me
     host->sending = NOT_SENDING;
     if (!text_equal(host->write_error, message))
         touch_uncommitted(cluster, host);
-    text_replace(&host->write_error, message);
+    set_write_error(host, message);
     load_if_overtaken(cluster, host);
 }
 

@@ -39,8 +39,7 @@ enum verdict card_suits(const struct host *host, const struct gpu *gpu,
         return VERDICT_OTHER_POOL;
     if (card->setting.kept_for != MODE_UNSET && card->setting.kept_for != claim_spec_mode(spec))
         return VERDICT_OTHER_MODE;
-    if ((selector->models.count && !gpu_model_matches(&selector->models, gpu->model)) ||
-        gpu_model_matches(&selector->exclude_models, gpu->model))
+    if (!gpu_model_is_selected(selector, gpu->model))
         return VERDICT_OTHER_MODEL;
     if (!is_selected(selector, host, gpu))
         return VERDICT_NOT_SELECTED;

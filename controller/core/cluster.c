@@ -72,6 +72,7 @@ void cluster_done(struct cluster *cluster)
         &cluster->grants_by_pod};
 
     queue_done(cluster);
+    rankings_done(&cluster->rankings);
     for (size_t i = 0; i < ARRAY_SIZE(borrowing); i++)
         map_done(borrowing[i], NULL);
     for (size_t i = 0; i < ARRAY_SIZE(indexes); i++)
@@ -96,6 +97,9 @@ void changes_mark(struct map *set, const char *key)
 
 void cluster_touch_host(struct cluster *cluster, const char *name)
 {
+    const struct host *host = map_get(&cluster->hosts, name);
+
+    outline_touch(host ? host->outline : NULL);
     changes_mark(&cluster->undecided.hosts, name);
     changes_mark(&cluster->unwritten.hosts, name);
 }

@@ -5,6 +5,7 @@
  * The API's objects are borrowed from the caller until it reports their replacement. */
 #pragma once
 
+#include "controller/core/ranking.h"
 #include "lib/api/handle.h"
 #include "lib/api/ledger.h"
 #include "lib/api/node.h"
@@ -36,6 +37,7 @@ struct host {
 
     struct pointers pods; /* those bound here, and those granted here and on their way */
     struct resources requested;
+    struct outline *outline; /* may be NULL */
 
     /* The ledger as we have decided it, which runs ahead of the API server's; see books.h. */
     struct pointers grants;
@@ -137,6 +139,8 @@ struct cluster {
     int64_t rules_epoch; /* a pool, quota, node or class changed */
     int64_t pods_epoch;  /* a pod came to a node or left it */
     int64_t book_epoch;  /* a ledger or a hold changed, so the figures in messages may have */
+
+    struct rankings rankings; /* a cache for placement */
 
     struct changes undecided;          /* for the next round */
     struct changes unwritten;          /* for the caller, who empties it */

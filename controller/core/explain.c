@@ -145,7 +145,9 @@ static void list_census(const struct census *census, const struct demand *demand
     if (begin_item(list, census->by_verdict[VERDICT_FITS]))
         buffer_printf(list, "usable, but on nodes without %s",
                       demand->needs.count > 1 ? "room for all of the pod's containers"
-                                              : "enough such GPUs of one model");
+                      : demand->needs.items->claim->spec.topology_required
+                          ? "enough such GPUs on their fastest kind of link"
+                          : "enough such GPUs of one model");
 }
 
 void describe_spec(const struct claim_spec *spec, struct buffer *text)

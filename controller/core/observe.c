@@ -75,6 +75,7 @@ void observe_claim(struct cluster *cluster, const struct claim *old, const struc
         changes_mark(&cluster->unwritten.claims, claim->meta.key);
         return;
     }
+    cluster->rankings.claims_to_go -= !old;
     if (!new)
         map_remove(&cluster->preempted, claim->meta.uid);
     cluster_touch_claim(cluster, claim->meta.key);

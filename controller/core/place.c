@@ -2,43 +2,79 @@
 
 #include "controller/core/explain.h"
 
-/* Lower is better, field by field. */
-struct rank {
-    int64_t unwritable, not_nominated, cards, empty_cards;
+struct search {
+    struct trial trial;
+    struct nodefit nodefit;
+    enum level level;
+    const struct ranking *ranking; /* at LEVEL_ROOM */
+    const struct host *tried;      /* the node whose cards the trial holds, or NULL */
 };
 
-static struct rank rank_host(const struct trial *trial, const struct host *host)
+static bool node_will_do(const struct search *search, const struct host *host)
 {
-    const struct pod *pod = trial->demand->pod;
-    struct rank rank = {
-        .unwritable = host->write_error != NULL,
-        .not_nominated = !pod || !text_equal(pod->nominated_node, host->name),
-        .cards = trial->score,
+    enum node_fit fit = nodefit_check(&search->nodefit, host, VIEW_NOW);
+
+    if (search->level == LEVEL_ROOM)
+        return fit == NODE_FITS;
+    return search->level == LEVEL_HEALTH ? node_fit_is_room(fit) : !node_fit_lasts(fit);
+}
+
+static bool try_cards(struct search *search, const struct host *host)
+{
+    struct trial *trial = &search->trial;
+
+    search->tried = NULL;
+    if (!trial_may_use(trial, host))
+        return false;
+    if (search->ranking)
+        trial->favourite = ranking_best_card(&trial->cluster->rankings, search->ranking, host);
+    if (trial_run(trial, host, search->level))
+        search->tried = host;
+    return search->tried != NULL;
+}
+
+static bool accepts(struct host *host, void *data)
+{
+    return node_will_do(data, host) && try_cards(data, host);
+}
+
+/* A ranking knows neither where a pod is wanted, nor the room that the demand itself gives up. */
+static struct host *find_room(struct cluster *cluster, struct search *search)
+{
+    const struct demand *demand = search->trial.demand;
+    const struct pod *pod = demand->pod;
+    struct host *own[] = {
+        map_get(&cluster->hosts, !pod        ? NULL
+                                 : pod->node ? pod->node
+                                             : pod->nominated_node),
+        demand->replaces ? demand->replaces->host : NULL,
     };
 
-    /* Between equal cards, Pack keeps whole nodes free and Spread takes them. */
-    vec_foreach(card, &host->cards)
-        if (!card->booked.physical && !card->booked.virtual)
-            rank.empty_cards += host->pool->spread ? -1 : 1;
-    return rank;
+    search->ranking = ranking_for(cluster, search->trial.order.items[0]->claim, pod);
+    for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+        if (own[i] && !own[i]->write_error && accepts(own[i], search))
+            return own[i];
+
+    struct host *best = ranking_find(&cluster->rankings, search->ranking, accepts, search);
+    for (size_t i = 0; !best && i < ARRAY_SIZE(own); i++)
+        if (own[i] && own[i]->write_error && accepts(own[i], search))
+            best = own[i];
+    return best;
 }
 
-static bool ranks_before(const struct rank *a, const struct rank *b)
+static struct host *find_place_to_wait(const struct cluster *cluster, struct search *search)
 {
-    if (a->unwritable != b->unwritable)
-        return a->unwritable < b->unwritable;
-    if (a->not_nominated != b->not_nominated)
-        return a->not_nominated < b->not_nominated;
-    return a->cards != b->cards ? a->cards < b->cards : a->empty_cards < b->empty_cards;
-}
+    struct host *host, *best = NULL;
+    int64_t best_score = 0;
 
-static bool node_will_do(const struct nodefit *nodefit, const struct host *host, enum level level)
-{
-    enum node_fit fit = nodefit_check(nodefit, host, VIEW_NOW);
-
-    if (level == LEVEL_ROOM)
-        return fit == NODE_FITS;
-    return level == LEVEL_HEALTH ? node_fit_is_room(fit) : !node_fit_lasts(fit);
+    map_foreach(host, cursor, &cluster->hosts) {
+        if (try_cards(search, host) && (!best || search->trial.score < best_score) &&
+            node_will_do(search, host)) {
+            best = host;
+            best_score = search->trial.score;
+        }
+    }
+    return best;
 }
 
 void place_from_trial(const struct trial *trial, struct host *host, struct plan *plan)
@@ -49,27 +85,19 @@ void place_from_trial(const struct trial *trial, struct host *host, struct plan 
         *vec_add(&plan->parts) = assignment_copy(part);
 }
 
-bool place_at(const struct cluster *cluster, const struct demand *demand, enum level level,
+bool place_at(struct cluster *cluster, const struct demand *demand, enum level level,
               int64_t now_ms, struct plan *plan)
 {
-    auto_cleanup(trial_done) struct trial trial;
-    auto_cleanup(nodefit_done) struct nodefit nodefit;
-    struct host *host, *best = NULL;
-    struct rank best_rank = {0};
+    struct search search = {.level = level};
 
-    trial_init(&trial, cluster, demand);
-    nodefit_init(&nodefit, cluster, demand->pod, now_ms);
-    map_foreach(host, cursor, &cluster->hosts) {
-        if (!trial_may_use(&trial, host) || !trial_run(&trial, host, level))
-            continue;
-        struct rank rank = rank_host(&trial, host);
-        if ((!best || ranks_before(&rank, &best_rank)) && node_will_do(&nodefit, host, level)) {
-            best = host;
-            best_rank = rank;
-        }
-    }
-    if (best && trial_run(&trial, best, level))
-        place_from_trial(&trial, best, plan);
+    trial_init(&search.trial, cluster, demand);
+    nodefit_init(&search.nodefit, cluster, demand->pod, now_ms);
+    struct host *best =
+        level == LEVEL_ROOM ? find_room(cluster, &search) : find_place_to_wait(cluster, &search);
+    if (best && (search.tried == best || try_cards(&search, best)))
+        place_from_trial(&search.trial, best, plan);
+    nodefit_done(&search.nodefit);
+    trial_done(&search.trial);
     return best != NULL;
 }
 

@@ -8,7 +8,7 @@
 
 /* The best grant at LEVEL_ROOM; below that, the best place to wait for. Returns whether there is
  * one. */
-bool place_at(const struct cluster *cluster, const struct demand *demand, enum level level,
+bool place_at(struct cluster *cluster, const struct demand *demand, enum level level,
               int64_t now_ms, struct plan *plan);
 
 /* The reason that there is none at LEVEL_ROOM. */

@@ -16,6 +16,7 @@ static void move_in(struct cluster *cluster, struct host *host, const struct pod
 {
     *vec_add(&host->pods) = (void *)pod;
     resources_add(&host->requested, &pod->requests, 1);
+    outline_touch(host->outline);
     if (pod->anti_affinity.count)
         *vec_add(&cluster->repellers) = (void *)pod;
     map_put(&cluster->residences, pod->meta.uid, host);
@@ -25,6 +26,7 @@ static void move_out(struct cluster *cluster, struct host *host, const struct po
 {
     pointers_remove(&host->pods, pod);
     resources_add(&host->requested, &pod->requests, -1);
+    outline_touch(host->outline);
     if (pod->anti_affinity.count)
         pointers_remove(&cluster->repellers, pod);
     map_remove(&cluster->residences, pod->meta.uid);

@@ -1,5 +1,6 @@
 #include "controller/core/trial.h"
 
+#include "controller/core/linkset.h"
 #include "controller/core/pools.h"
 
 /* Sizes and shares are compared as on a card of this size. */
@@ -7,6 +8,8 @@
 
 /* Ties between cards go to the smaller. */
 #define TIE_BREAK_MIB (INT64_C(1) << 20)
+
+#define SCORE_KEPT (-1)
 
 struct candidate {
     const struct gpu *gpu;
@@ -92,7 +95,7 @@ static int64_t score_card(const struct trial *trial, const struct host *host, co
                        (compute - total->compute) * SHARE_WHOLE_PPM / compute;
 
     if (replaces && replaces->host == host && grant_is_on(replaces, gpu->uuid))
-        return -1;
+        return SCORE_KEPT;
     if (host->pool->spread || level == LEVEL_HEALTH)
         left_ppm = 2 * (int64_t)SHARE_WHOLE_PPM - left_ppm;
     return left_ppm * TIE_BREAK_MIB + (usable_mib < TIE_BREAK_MIB ? usable_mib : TIE_BREAK_MIB);
@@ -151,46 +154,86 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
 
         /* Nothing beats the room of the pod's own init containers, which costs nothing more. */
         bool shares_peak = own.memory_mib < earlier_mib + portion.memory_limit_mib;
+        bool is_best = shares_peak || (gpu == trial->favourite && part == trial->parts.items);
         int64_t score = score_card(trial, host, gpu, level >= LEVEL_HEALTH ? &total : &own, level);
         *vec_add(&trial->candidates) =
-            (struct candidate){gpu, portion, shares_peak && score > 0 ? 0 : score};
+            (struct candidate){gpu, portion, is_best && score > 0 ? 0 : score};
     }
     vec_sort(&trial->candidates, compare_candidates);
 }
 
-/* Gives the part the best cards from `first` on, of that one's model unless they may be mixed. */
-static bool take_cards(struct trial *trial, const struct candidate *first, struct assignment *part,
-                       const struct claim_spec *spec, int64_t *ret_score)
+/* A selection of the candidates, best first. */
+struct choice {
+    const struct inventory *inventory;
+    size_t count, cards[GPUNODE_MAX_GPUS];
+    const struct candidate *by_position[GPUNODE_MAX_GPUS];
+};
+
+/* Those from `first` on, of that one's model unless they may be mixed. */
+static void list_like(const struct trial *trial, const struct candidate *first,
+                      const struct claim_spec *spec, struct choice *choice)
 {
     const struct candidate *end = trial->candidates.items + trial->candidates.count;
-    size_t count = (size_t)claim_spec_count(spec);
 
-    *ret_score = 0;
-    part->allocations.count = 0;
-    for (const struct candidate *next = first; next < end && part->allocations.count < count;
-         next++) {
-        if (!spec->selector.mixed_models && !text_equal(next->gpu->model, first->gpu->model))
-            continue;
-        part->allocations.items[part->allocations.count++] =
-            allocation_on(next->gpu, next->portion);
-        *ret_score += next->score;
+    choice->count = 0;
+    for (const struct candidate *next = first; next < end; next++) {
+        size_t position = (size_t)(next->gpu - choice->inventory->gpus.items);
+
+        if (spec->selector.mixed_models || text_equal(next->gpu->model, first->gpu->model)) {
+            choice->cards[choice->count++] = position;
+            choice->by_position[position] = next;
+        }
     }
-    return part->allocations.count == count;
+}
+
+/* Moves the best linked to the front. Returns whether they are linked well enough. Unless it
+ * insists, a claim prefers the cards that it has, and waits for those that are nearest to free. */
+static bool heed_links(struct choice *choice, const struct claim_spec *spec, enum level level)
+{
+    size_t count = (size_t)claim_spec_count(spec);
+    bool keeps = choice->by_position[choice->cards[count - 1]]->score == SCORE_KEPT;
+
+    if (count == 1 || (!spec->topology_required && (keeps || level != LEVEL_ROOM)))
+        return true;
+    enum link needed = spec->topology_required ? linkset_fastest(choice->inventory) : LINK_UNKNOWN;
+    return (keeps && linkset_choose(choice->inventory, choice->cards, count, count) >= needed) ||
+           linkset_choose(choice->inventory, choice->cards, choice->count, count) >= needed;
+}
+
+/* Gives the part the first cards of the choice, and returns the sum of their scores. */
+static int64_t take_cards(struct assignment *part, const struct choice *choice, size_t count)
+{
+    int64_t score = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct candidate *taken = choice->by_position[choice->cards[i]];
+
+        part->allocations.items[i] = allocation_on(taken->gpu, taken->portion);
+        score += taken->score;
+    }
+    part->allocations.count = count;
+    return score;
 }
 
 static bool fit_part(struct trial *trial, const struct host *host, enum level level,
                      struct assignment *part, const struct claim_spec *spec)
 {
+    size_t count = (size_t)claim_spec_count(spec);
+    struct choice choice;
+
+    choice.inventory = &host->gpunode->inventory;
     find_candidates(trial, host, level, part, spec);
 
     /* The best card may be of a model that is too rare here, or that a quota rules out. */
     vec_foreach(first, &trial->candidates) {
-        int64_t score;
+        list_like(trial, first, spec, &choice);
+        if (choice.count < count || !heed_links(&choice, spec, level))
+            continue;
 
-        if (take_cards(trial, first, part, spec, &score) &&
-            (level == LEVEL_CARDS ||
-             quota_admits(trial->cluster, &trial->parts, trial->demand->replaces, trial->view,
-                          level == LEVEL_QUOTA_ALONE, &trial->excess))) {
+        int64_t score = take_cards(part, &choice, count);
+        if (level == LEVEL_CARDS ||
+            quota_admits(trial->cluster, &trial->parts, trial->demand->replaces, trial->view,
+                         level == LEVEL_QUOTA_ALONE, &trial->excess)) {
             trial->score += score;
             return true;
         }

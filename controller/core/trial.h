@@ -30,7 +30,8 @@ enum level {
 struct trial {
     const struct cluster *cluster;
     const struct demand *demand;
-    enum view view; /* VIEW_NOW unless it is set */
+    enum view view;              /* VIEW_NOW unless it is set */
+    const struct gpu *favourite; /* if set, the card that the largest need takes if it can */
 
     /* One part for each need, the largest first. They borrow their strings. */
     struct assignments parts;

@@ -47,6 +47,12 @@ bool gpu_model_matches(const struct strings *patterns, const char *model)
     return false;
 }
 
+bool gpu_model_is_selected(const struct gpu_selector *selector, const char *model)
+{
+    return (!selector->models.count || gpu_model_matches(&selector->models, model)) &&
+           !gpu_model_matches(&selector->exclude_models, model);
+}
+
 const struct gpu *inventory_find(const struct inventory *inventory, const char *uuid)
 {
     vec_foreach(gpu, &inventory->gpus)

@@ -6,6 +6,7 @@
 #include "lib/api/setting.h"
 
 #define GRANT_ID_SIZE 13
+#define GPUNODE_MAX_GPUS 256
 
 struct gpu {
     char *uuid, *model, *bus_id;
@@ -115,6 +116,7 @@ void gpu_done(struct gpu *gpu);
 
 /* Whether any pattern names the model. Letter case is ignored, and * stands for any text. */
 bool gpu_model_matches(const struct strings *patterns, const char *model);
+bool gpu_model_is_selected(const struct gpu_selector *selector, const char *model);
 
 const struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
 /* Between the cards at two positions of `gpus`: higher is faster, and link_kind() names it. It is 0

@@ -264,7 +264,7 @@ static void inventory_from_json(const json_t *object, struct inventory *inventor
     const json_t *offenders = json_at(status, "offenders");
 
     json_each(item, gpus)
-        if (!text_empty(json_text_at(item, "uuid")) &&
+        if (inventory->gpus.count < GPUNODE_MAX_GPUS && !text_empty(json_text_at(item, "uuid")) &&
             !inventory_find(inventory, json_text_at(item, "uuid")))
             *vec_add(&inventory->gpus) = gpu_from_json(item);
     /* Links go by position, so they mean nothing once a card has been left out. */

@@ -52,6 +52,7 @@ struct pod {
     bool ended, gated;
     bool killed; /* it was deleted with no grace period */
     bool never_preempts;
+    bool daemon; /* a DaemonSet made it */
     int64_t grace_s;
     int64_t priority;
 

@@ -225,6 +225,7 @@ struct pod *pod_from_json(const json_t *object)
     pod->killed = json_int_at(object, "metadata.deletionGracePeriodSeconds", -1) == 0;
     pod->grace_s = json_int_at(spec, "terminationGracePeriodSeconds", 30);
     pod->never_preempts = text_equal(json_text_at(spec, "preemptionPolicy"), "Never");
+    pod->daemon = meta_controller(object, "DaemonSet") != NULL;
     pod->priority = (int32_t)json_int_at(spec, "priority", 0);
 
     resources_from_pod_spec(spec, &pod->requests);

@@ -14,8 +14,10 @@ enum {
 
 static void print_flag(const struct flag *flag)
 {
-    printf("  --%s%s%s\n        %s", flag->name, flag->argument ? " " : "",
-           flag->argument ? flag->argument : "", flag->help);
+    if (flag->letter)
+        printf("  -%c,", flag->letter);
+    printf("%s--%s%s%s\n        %s", flag->letter ? " " : "  ", flag->name,
+           flag->argument ? " " : "", flag->argument ? flag->argument : "", flag->help);
     if (flag->text && !text_empty(*flag->text))
         printf(" (default: %s)", *flag->text);
     if (flag->number)
@@ -75,6 +77,17 @@ static struct option *make_options(const struct program *program)
     return options;
 }
 
+static char *make_letters(const struct program *program)
+{
+    struct buffer letters = {0};
+
+    buffer_printf(&letters, "+:h");
+    for (size_t i = 0; i < program->flag_count; i++)
+        if (program->flags[i].letter)
+            buffer_printf(&letters, "%c:", program->flags[i].letter);
+    return buffer_take(&letters);
+}
+
 static int handle(const struct program *program, int option, const char *word, struct error *err)
 {
     switch (option) {
@@ -106,12 +119,16 @@ static bool is_abbreviated(const char *word, const struct option *option)
 static int scan(const struct program *program, int argc, char **argv, bool apply, struct error *err)
 {
     auto_free struct option *options = make_options(program);
+    auto_free char *letters = make_letters(program);
 
     optind = 0; /* makes getopt start afresh */
     for (int at = 1, index = 0, option;
-         (option = getopt_long(argc, argv, "+:h", options, &index)) >= 0; at = optind) {
+         (option = getopt_long(argc, argv, letters, options, &index)) >= 0; at = optind) {
         if (option >= OPTION_HELP && is_abbreviated(argv[at], &options[index]))
             option = '?';
+        for (size_t i = 0; i < program->flag_count; i++)
+            if (option == program->flags[i].letter)
+                option = OPTION_FIRST_FLAG + (int)i;
         int result =
             apply || option < OPTION_LOG_LEVEL ? handle(program, option, argv[at], err) : 0;
         if (result != 0)

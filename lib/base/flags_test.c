@@ -15,7 +15,7 @@ static int parse(const char *line)
         {"name", "NAME", "Who we are", .text = &name},
         {"peer", "HOST", "Whom to ask", .list = &peers},
         {"verbose", NULL, "Say more", .toggle = &verbose},
-        {"port", "PORT", "Where to listen", .number = &port, .min = 1, .max = 65535},
+        {"port", "PORT", "Where to listen", .number = &port, .min = 1, .max = 65535, .letter = 'p'},
     };
     static const struct program program = {"tool", "Does things.", flags, ARRAY_SIZE(flags)};
     static char words[256];
@@ -41,6 +41,9 @@ TEST(each_kind_of_flag_is_stored)
     assert_int_equal(peers.count, 2);
     assert_string_equal(peers.items[1], "y");
 
+    assert_int_equal(parse("--verbose -p 8 -p9"), 0);
+    assert_int_equal(port, 9);
+
     assert_int_equal(parse("--verbose=true --verbose=false"), 0);
     assert_false(verbose);
     assert_string_equal(name, "nobody");
@@ -56,6 +59,7 @@ TEST(a_refusal_names_the_flag_and_the_rule)
         {"--port 65536", "from 1 to 65535"},
         {"--port=8k", "\"8k\" is not a whole number"},
         {"--verbose --port", "--port needs a value"},
+        {"-p", "-p needs a value"},
         {"--verbose=yes", "--verbose: \"yes\" is not true or false"},
         {"--verbose false", "unexpected argument \"false\""},
         {"--name a --colour", "unknown flag --colour"},

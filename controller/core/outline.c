@@ -1,0 +1,102 @@
+#include "controller/core/outline.h"
+
+#include "controller/core/cardfit.h"
+
+void outlines_make(struct outlines *outlines, struct cluster *cluster, struct mix *mix)
+{
+    struct host *host;
+    size_t hosts = 0, cards = 0;
+
+    map_foreach(host, cursor, &cluster->hosts) {
+        hosts += host->pool != NULL;
+        cards += host->pool ? host->cards.count : 0;
+    }
+    outlines_done(outlines);
+    outlines->items = xcalloc(hosts, sizeof *outlines->items);
+    outlines->gaps = xcalloc(cards, sizeof *outlines->gaps);
+
+    struct gap *gaps = outlines->gaps;
+    map_foreach(host, cursor, &cluster->hosts) {
+        host->outline = host->pool ? &outlines->items[outlines->count++] : NULL;
+        if (!host->outline)
+            continue;
+        *host->outline = (struct outline){
+            .all = outlines, .changed_at = ++outlines->clock, .host = host, .gaps = gaps};
+        LIST_INSERT_HEAD(&outlines->changed, host->outline, by_change);
+        gaps += host->cards.count;
+        vec_foreach(card, &host->cards)
+            mix_kind_of(mix, host, card->gpu);
+    }
+}
+
+void outlines_done(struct outlines *outlines)
+{
+    free(outlines->items);
+    free(outlines->gaps);
+    *outlines = (struct outlines){0};
+}
+
+void outline_touch(struct outline *outline)
+{
+    if (!outline)
+        return;
+    LIST_REMOVE(outline, by_change);
+    LIST_INSERT_HEAD(&outline->all->changed, outline, by_change);
+    outline->changed_at = ++outline->all->clock;
+}
+
+static void add_gap(struct outline *outline, struct mix *mix, const struct card *card)
+{
+    const struct host *host = outline->host;
+    struct booking booked = card_booked_without(host, card, NULL, VIEW_NOW);
+    int64_t memory_mib = gpu_sellable_mib(card->gpu) - booked.memory_mib;
+    int64_t compute = host_compute_percent(host) - booked.compute;
+
+    if (booked.physical || memory_mib <= 0 || compute < 0 || !card_is_open(host, card))
+        return;
+
+    struct gap gap = {
+        .memory_mib = memory_mib,
+        .compute = compute,
+        .memory_ppm = (int32_t)(memory_mib * SHARE_WHOLE_PPM / gpu_usable_mib(card->gpu)),
+        .compute_ppm = (int32_t)(compute * SHARE_WHOLE_PPM / host_compute_percent(host)),
+        .position = (uint16_t)(card - host->cards.items),
+        .kind = (uint16_t)mix_kind_of(mix, host, card->gpu),
+        .empty = !booked.virtual,
+    };
+    outline->gaps[outline->gap_count++] = gap;
+    outline->free_percent += percent_left(gap.memory_ppm, gap.compute_ppm);
+    outline->empty_cards += gap.empty;
+}
+
+static enum link bond_of(const struct outline *outline, const struct gap *gap)
+{
+    const struct inventory *inventory = &outline->host->gpunode->inventory;
+    int fastest = 0;
+
+    for (size_t i = 0; gap->empty && i < outline->gap_count; i++) {
+        const struct gap *other = &outline->gaps[i];
+        int speed = inventory_link_speed(inventory, gap->position, other->position);
+
+        fastest = other->empty && speed > fastest ? speed : fastest;
+    }
+    return link_kind(fastest);
+}
+
+void outline_refresh(struct outline *outline, struct mix *mix)
+{
+    const struct host *host = outline->host;
+    struct supply has = supply_of(&host->node->allocatable), taken = supply_of(&host->requested);
+
+    outline->spread = host->pool->spread;
+    outline->unwritable = host->write_error != NULL;
+    /* What is taken wraps round if it is absurd, and then counts as nothing: as in nodefit.c. */
+    outline->left = (struct supply){has.millicores - (taken.millicores > 0 ? taken.millicores : 0),
+                                    has.bytes - (taken.bytes > 0 ? taken.bytes : 0)};
+    outline->gap_count = 0;
+    outline->free_percent = outline->empty_cards = 0;
+    vec_foreach(card, &host->cards)
+        add_gap(outline, mix, card);
+    for (size_t i = 0; i < outline->gap_count; i++)
+        outline->gaps[i].bond = (uint8_t)bond_of(outline, &outline->gaps[i]);
+}
