@@ -227,7 +227,7 @@ int agent_new(struct event_base *base, const struct settings *settings, struct a
     agent->urgent_poll = timer_new(base, on_poll, agent);
     agent->selector = xasprintf("metadata.name=%s", settings->node);
     agent->health.recheck_ms = settings->recheck_s * 1000;
-    agent->orphans.context = &agent->context;
+    orphans_init(&agent->orphans, &agent->context, base);
     preparer_init(&agent->preparer, &agent->context);
 
     if (start(agent, base, err) < 0) {

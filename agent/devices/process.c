@@ -1,5 +1,7 @@
 #include "agent/devices/process.h"
 
+#include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -59,4 +61,32 @@ void process_identify(const char *proc, unsigned pid, struct process *process)
         process->slice_device = find_slice(buffer_text(&mounts));
     if (stat(namespace, &status) == 0)
         process->pid_namespace = status.st_ino;
+}
+
+static bool is_of_pod(const char *proc, unsigned pid, const char *pod_uid)
+{
+    auto_buffer struct buffer cgroups = {0};
+    char uid[UID_SIZE] = "";
+
+    if (read_file(proc, pid, "cgroup", &cgroups))
+        find_pod(buffer_text(&cgroups), uid);
+    return *uid && text_equal(uid, pod_uid);
+}
+
+/* One pass is enough: what a container forks meanwhile ends with its first process. */
+int process_kill_pod(const char *proc, const char *pod_uid, struct error *err)
+{
+    auto_strings struct strings names = {0};
+    int count = 0;
+
+    if (file_list(proc, &names, err) < 0)
+        return -err->code;
+    vec_foreach(name, &names) {
+        int64_t pid;
+
+        if (text_to_int(*name, &pid) == 0 && pid > 1 && pid <= INT_MAX &&
+            is_of_pod(proc, (unsigned)pid, pod_uid))
+            count += kill((pid_t)pid, SIGKILL) == 0;
+    }
+    return count;
 }

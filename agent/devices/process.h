@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "lib/api/meta.h"
+#include "lib/base/error.h"
 
 struct process {
     int64_t mib;            /* what it holds of a card */
@@ -14,3 +15,6 @@ struct process {
 
 /* Fills all but `mib` from `proc`/`pid`. What cannot be read stays as it is. */
 void process_identify(const char *proc, unsigned pid, struct process *process);
+
+/* Sends SIGKILL to every process of a pod. Returns how many there were, or a negative errno. */
+int process_kill_pod(const char *proc, const char *pod_uid, struct error *err);

@@ -1,6 +1,8 @@
 #include "agent/devices/process.h"
 
+#include <signal.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 
 #include "lib/base/scratch_testing.h"
 #include "lib/base/testing.h"
@@ -50,12 +52,42 @@ TEST(a_live_process_has_a_namespace_and_one_that_is_gone_has_nothing)
     assert_true(!gone.pid_namespace && !gone.slice_device && !*gone.pod_uid);
 }
 
+static pid_t start_process_in(const char *cgroups)
+{
+    pid_t pid = fork();
+
+    if (pid == 0)
+        _exit(pause());
+    auto_free char *path = xasprintf("node/%d/cgroup", pid);
+    scratch_write(path, cgroups);
+    return pid;
+}
+
+TEST(only_the_processes_of_that_pod_are_killed)
+{
+    pid_t pids[] = {start_process_in("0::/kubepods/pod" UID "/c0\n"),
+                    start_process_in("0::/kubepods/pod" OTHER "/c0/pod" UID "\n"),
+                    start_process_in("0::/system.slice\n")};
+    struct error err;
+    int status;
+
+    assert_int_equal(process_kill_pod("node", "", &err), 0);
+    assert_int_equal(process_kill_pod("node", UID, &err), 1);
+    for (size_t i = 0; i < ARRAY_SIZE(pids); i++) {
+        if (i > 0)
+            kill(pids[i], SIGTERM);
+        assert_int_equal(waitpid(pids[i], &status, 0), pids[i]);
+        assert_int_equal(WTERMSIG(status), i == 0 ? SIGKILL : SIGTERM);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_pod_is_read_from_the_cgroup),
         cmocka_unit_test(the_slice_is_read_from_the_mounts),
         cmocka_unit_test(a_live_process_has_a_namespace_and_one_that_is_gone_has_nothing),
+        cmocka_unit_test(only_the_processes_of_that_pod_are_killed),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
