@@ -56,9 +56,9 @@ static struct host *find_room(struct cluster *cluster, struct search *search)
             return own[i];
 
     struct host *best = ranking_find(&cluster->rankings, search->ranking, accepts, search);
-    for (size_t i = 0; !best && i < ARRAY_SIZE(own); i++)
+    for (size_t i = 0; (!best || best->write_error) && i < ARRAY_SIZE(own); i++)
         if (own[i] && own[i]->write_error && accepts(own[i], search))
-            best = own[i];
+            return own[i];
     return best;
 }
 

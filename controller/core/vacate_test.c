@@ -14,7 +14,7 @@ static const struct vacancy {
 } vacancies[] = {
     {"an empty card needs no move", {"2i", "2i", ""}, "{}", "a-2", "0 1", 0},
     {"the fewest claims move", {"1i 1i", "8i", "4r"}, "{}", "a-1", "0 0 2 2", 0},
-    {"then the least memory", {"3i", "2i", "8r"}, "{}", "a-1", "0 2 2", 0},
+    {"then the least memory", {"3i", "2i", "8r"}, "{}", "a-1", "0 0 2", 0},
     {"a claim with a pod stays", {"1r", "2i 2i", "8r"}, "{}", "a-1", "0 2 2 2", 0},
     {"a claim that fits nowhere stays", {"12i", "3i 3i", "10r"}, "{}", "a-1", "0 2 0 2", 0},
     {"a card is not handed over half empty",
@@ -24,7 +24,7 @@ static const struct vacancy {
      "1 0 1 2",
      0},
     {"two cards are emptied for two", {"2i", "8r", "2i"}, "{count: 2}", "a-0 a-2", "1 1 1", 0},
-    {"only a card that suits", {"1i", "2i", "8r"}, "{selector: {uuids: [a-1]}}", "a-1", "0 2 2", 0},
+    {"only a card that suits", {"1i", "2i", "8r"}, "{selector: {uuids: [a-1]}}", "a-1", "0 0 2", 0},
     {"nothing moves for a slice",
      {"2i", "2i", "8r"},
      "{limits: {memory: 16Gi}}",
@@ -145,7 +145,7 @@ TEST(a_standing_claim_changes_its_own_mode_and_idle_neighbours_make_way)
 
     world_claim(world, "c0", "{priorityClassName: low}");
     assert_string_equal(world_outcome_of_claim(world, "c0"), "a-0");
-    assert_string_equal(world_outcome_of_claim(world, "c1"), "a-1");
+    assert_string_equal(world_outcome_of_claim(world, "c1"), "a-2");
     world_claim(world, "c0", "{priorityClassName: low, limits: {memory: 1Gi}}");
     assert_string_equal(world_outcome_of_claim(world, "c0"), "a-0");
 }
