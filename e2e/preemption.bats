@@ -212,3 +212,11 @@ load contention
     is 'Pending Pending' field gpuclaims '[.items[].status.phase] | join(" ")'
     is '' rival victims
 }
+
+@test "a team at its maximum makes room among its own claims, though cards are free" {
+    quota team 'max: {claims: 1}'
+    worker own low "$(on 0)"
+    reach own=Running
+    worker urgent high "$(on 1)"
+    reach own=Gone urgent=Running
+}

@@ -187,3 +187,19 @@ running_pods() { field pods '[.items[] | select(.status.phase == "Running")] | l
     relent job-1
     reach job-{2,3}=Running
 }
+
+@test "a quota on a model or another pool bounds only that, and one of 100 claims wins the last of it" {
+    local number model
+    model=$(card "$BIG" 0 .model)
+    quota elsewhere 'pool: another, max: {claims: 0}'
+    quota model "models: ['$model'], max: {claims: 1}"
+    becomes 1 gpuquota/model .status.observedGeneration
+    apply "$(for number in {1..100}; do
+        claim_yaml "c$number" "limits: {memory: 1Mi}, selector: {models: ['$model']}"
+    done)" >/dev/null
+    eventually 60 is '1 99' field gpuquota/model '.status | "\(.used.claims) \(.pending)"'
+    is 1 booked_claims
+    inline_pod other 'gpupool.io/memory: 1Gi' "$(on_node "$OTHER")"
+    running other
+    ledgers_are_sound
+}

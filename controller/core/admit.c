@@ -6,6 +6,13 @@
 #include "controller/core/preempt.h"
 #include "controller/core/vacate.h"
 
+static const char *name_of(const struct demand *member)
+{
+    const struct claim *claim = member->needs.items->claim;
+
+    return claim->container ? claim->pod_name : claim->meta.name;
+}
+
 /* Places the members one after another, each seeing those before. Returns whether all found a
  * place. If not, `plans` stays empty, and `why`, if given, explains the first that did not. */
 static bool place_all(struct cluster *cluster, struct request *request, enum level level,
@@ -20,6 +27,9 @@ static bool place_all(struct cluster *cluster, struct request *request, enum lev
         if (!place_at(cluster, member, level, now_ms, plan)) {
             if (why)
                 place_explain(cluster, member, now_ms, why);
+            if (why && request->members.count > 1)
+                plan_wait(why, why->wait.reason, "member %s %s", name_of(member),
+                          why->wait.message);
             plans_done(plans);
             return false;
         }
@@ -222,6 +232,11 @@ void admit(struct cluster *cluster, struct request *request, enum aim aim, int64
         explain_gang(cluster, request, now_ms, &why);
     else
         place_explain(cluster, request->members.items, now_ms, &why);
+    if (decision->wait.retry_ms && why.wait.reason < REASON_NO_MATCHING_GPU)
+        plan_wait(
+            &why, why.wait.reason,
+            "%s. Some claims cannot be preempted until they have run for the pool's minRuntime",
+            why.wait.message);
     decision_take(decision, &why);
     admit_release(request, decision);
     if (aim == AIM_GRANT_OR_HOLD && !decision->plans.count && reason_is_room(decision->wait.reason))
@@ -239,4 +254,16 @@ void admit_move(struct cluster *cluster, struct request *request, int64_t now_ms
         finish(cluster, request, ASSIGNMENT_BOUND, now_ms, &decision->plans);
     else
         decision_take(decision, &why);
+}
+
+bool admit_move_by_preemption(struct cluster *cluster, struct request *request, int64_t now_ms,
+                              struct decision *decision)
+{
+    if (find_victims(cluster, request, now_ms, decision) && decision->victims.count) {
+        reserve(cluster, request, now_ms, decision);
+        return true;
+    }
+    plans_done(&decision->plans);
+    plans_done(&decision->moves);
+    return false;
 }

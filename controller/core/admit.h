@@ -17,5 +17,9 @@ void admit(struct cluster *cluster, struct request *request, enum aim aim, int64
 void admit_move(struct cluster *cluster, struct request *request, int64_t now_ms,
                 struct decision *decision);
 
+/* For the same, if there are victims for it: its cards give way to a reservation. */
+bool admit_move_by_preemption(struct cluster *cluster, struct request *request, int64_t now_ms,
+                              struct decision *decision);
+
 /* Gives up the members' reservations. */
 void admit_release(const struct request *request, struct decision *decision);

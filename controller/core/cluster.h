@@ -23,6 +23,7 @@ enum view {
 struct card {
     const struct gpu *gpu;
     struct booking booked, planned;
+    int64_t holds; /* that a what-if supposes. Nobody preempts there: it would be for the holder */
     struct setting setting; /* a copy of its entry in the host's settings */
 };
 

@@ -112,13 +112,24 @@ static void admit_party(struct cluster *cluster, const struct pointers *party, b
     struct plan plan = {0};
     plan_wait(&plan, REASON_WAITING_FOR_GANG, "gang %s has %zu of its %" PRId64 " members",
               request.claimant.gang, party->count, size);
+    vec_foreach(member, party) {
+        int64_t own_size = ((const struct waiter *)*member)->gang_size;
+
+        if (own_size != size) {
+            plan_wait(&plan, REASON_WAITING_FOR_GANG,
+                      "%s. Some give its size as %" PRId64
+                      ", and the largest counts: delete those that are out of date",
+                      plan.wait.message, own_size);
+            break;
+        }
+    }
     decision_take(decision, &plan);
     admit_release(&request, decision);
 }
 
 /* Returns whether the waiter wants something other than new cards. */
-static bool decide_alone(struct cluster *cluster, const struct waiter *waiter, int64_t now_ms,
-                         struct decision *decision)
+static bool decide_alone(struct cluster *cluster, const struct waiter *waiter, enum aim aim,
+                         int64_t now_ms, struct decision *decision)
 {
     const struct pod *pod = waiter->is_pod ? map_get(&cluster->pods, waiter->key) : NULL;
     const struct claim *claim = pod ? NULL : map_get(&cluster->claims, waiter->key);
@@ -128,7 +139,7 @@ static bool decide_alone(struct cluster *cluster, const struct waiter *waiter, i
     if (grant && move_is_due(grant)) {
         move_away(cluster, grant, now_ms, decision);
     } else if (grant && !grant_is_reserved(grant)) {
-        resize(cluster, grant, claim, now_ms, decision);
+        resize(cluster, grant, claim, aim, now_ms, decision);
     } else if (pod && restore_is_due(cluster, pod)) {
         restore(cluster, pod, now_ms, &plan);
         decision_take(decision, &plan);
@@ -147,7 +158,7 @@ void decide(struct cluster *cluster, const struct pointers *party, enum aim aim,
 {
     const struct waiter *first = party->items[0];
 
-    if (party->count == 1 && decide_alone(cluster, first, now_ms, decision))
+    if (party->count == 1 && decide_alone(cluster, first, aim, now_ms, decision))
         return;
     admit_party(cluster, party, true, aim, now_ms, decision);
 

@@ -5,20 +5,17 @@
 #include "controller/core/books.h"
 #include "controller/core/cardfit.h"
 #include "controller/core/nodefit.h"
+#include "controller/core/queue.h"
 #include "controller/core/whatif.h"
 
 /* A mark of all zeroes lets the grant off. */
 static void set_mark(struct cluster *cluster, struct grant *grant, struct preemption mark)
 {
-    struct assignments parts = {0};
+    struct assignments parts = grant_copy_held(grant);
 
-    if (!grant_is_reserved(grant))
-        parts = grant_copy_parts(grant);
     vec_foreach(part, &parts) {
         part->preemption = mark;
         part->state = mark.since_ms ? ASSIGNMENT_RELEASING : ASSIGNMENT_BOUND;
-        vec_foreach(allocation, &part->allocations)
-            allocation->wanted_mib = allocation->wanted_compute = 0;
         if (mark.since_ms && !part->container && cluster_claim_of(cluster, part))
             changes_mark(&cluster->preempted, part->claim_uid);
     }
@@ -94,11 +91,7 @@ static const struct grant *preemptor_of(const struct cluster *cluster, const str
     const struct grant *grant =
         books_grant_of_claim(cluster, victim->parts.items->preemption.by_claim_uid);
 
-    if (grant)
-        vec_foreach(part, &grant->parts)
-            if (part->state == ASSIGNMENT_RESERVED || assignment_is_growing(part))
-                return grant;
-    return NULL;
+    return grant && grant_awaits_room(grant) ? grant : NULL;
 }
 
 bool eviction_is_firm(const struct cluster *cluster, const struct grant *victim)
@@ -128,27 +121,96 @@ static bool is_crowded(const struct cluster *cluster, const struct grant *grant)
             return true;
     vec_foreach(item, &host->pods) {
         const struct pod *pod = *item;
+        const struct grant *own = pod->handle ? books_grant_of_pod(cluster, pod) : NULL;
 
-        if (pod->handle && nodefit_room(cluster, pod, host, VIEW_PLANNED) != NODE_FITS)
+        if (own && !own->leaving && nodefit_room(cluster, pod, host, VIEW_PLANNED) != NODE_FITS)
             return true;
     }
     return false;
 }
 
+/* Whether it could have preempted the victim itself. */
+static bool has_right_to(const struct cluster *cluster, const struct grant *waiting,
+                         const struct grant *victim)
+{
+    const struct assignment *part = waiting->parts.items;
+    const struct claim *claim = cluster_claim_of(cluster, part);
+    int64_t priority = victim->parts.items->own_priority;
+
+    if (!claim || !claimant_of_claim(cluster, claim, queue_pod_of(cluster, claim)).preempts)
+        return false;
+    if (waiting->tenant == victim->tenant)
+        return part->own_priority > priority;
+    return part->priority > rank_capped(victim->tenant, victim->host->pool, priority) ||
+           rank_is_protected(cluster, waiting);
+}
+
+static bool is_listed(const struct plans *plans, const struct grant *grant)
+{
+    vec_foreach(plan, plans)
+        if (plan->replaces == grant)
+            return true;
+    return false;
+}
+
+/* A rider has reserved what a victim leaves over, with no right of its own to that victim. Adds
+ * plans that withdraw such reservations. */
+static void find_riders(const struct cluster *cluster, const struct pointers *grants,
+                        const struct grant *victim, struct plans *withdrawals)
+{
+    vec_foreach(item, grants) {
+        struct grant *grant = *item;
+
+        if (grant_awaits_room(grant) && !is_listed(withdrawals, grant) &&
+            !has_right_to(cluster, grant, victim))
+            *vec_add(withdrawals) = (struct plan){
+                .host = grant->host, .parts = grant_copy_held(grant), .replaces = grant};
+    }
+}
+
 /* A gang that has begun to go must go whole. */
-static bool may_stay(struct cluster *cluster, const struct pointers *unit)
+static bool may_stay(struct cluster *cluster, const struct pointers *unit,
+                     const struct plans *withdrawals)
 {
     const struct grant *first = unit->items[0];
     auto_whatif struct whatif whatif = {.cluster = cluster};
 
     if ((int64_t)unit->count != first->parts.items->preemption.fellows)
         return false;
+    vec_foreach(plan, withdrawals) {
+        whatif_set_leaving(&whatif, plan->replaces, true);
+        if (plan->parts.count)
+            whatif_enter(&whatif, &(struct plan){plan->host, .parts = plan->parts},
+                         ASSIGNMENT_BOUND, NULL);
+    }
     vec_foreach(grant, unit)
         whatif_set_leaving(&whatif, *grant, false);
     vec_foreach(grant, unit)
         if (is_crowded(cluster, *grant) ||
             (first->gang && grant_has_terminating_pod(cluster, *grant)))
             return false;
+    return true;
+}
+
+static bool let_off(struct cluster *cluster, const struct pointers *unit)
+{
+    auto_cleanup(plans_done) struct plans withdrawals = {0};
+
+    if (!may_stay(cluster, unit, &withdrawals)) {
+        vec_foreach(item, unit) {
+            const struct grant *victim = *item;
+
+            find_riders(cluster, &victim->host->grants, victim, &withdrawals);
+            if (victim->tenant->accounts.count)
+                find_riders(cluster, &victim->tenant->grants, victim, &withdrawals);
+        }
+        if (!withdrawals.count || !may_stay(cluster, unit, &withdrawals))
+            return false;
+    }
+    vec_foreach(plan, &withdrawals)
+        books_replace(cluster, plan->replaces, plan->host, &plan->parts);
+    vec_foreach(victim, unit)
+        set_mark(cluster, *victim, (struct preemption){0});
     return true;
 }
 
@@ -180,9 +242,7 @@ bool eviction_review(struct cluster *cluster, struct grant *grant)
         return false;
 
     struct pointers unit = grant_unit(cluster, grant);
-    bool stays = unit.count && may_stay(cluster, &unit);
-    for (size_t i = 0; stays && i < unit.count; i++)
-        set_mark(cluster, unit.items[i], (struct preemption){0});
+    bool stays = unit.count && let_off(cluster, &unit);
     vec_done(&unit);
     return stays;
 }

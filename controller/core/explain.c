@@ -113,7 +113,7 @@ static void list_census(const struct census *census, const struct demand *demand
         [VERDICT_OTHER_MODEL] = "another model",
         [VERDICT_NOT_SELECTED] = "ruled out by the selector",
         [VERDICT_TOO_SMALL] = "too small",
-        [VERDICT_SAME_GANG] = "used by its gang",
+        [VERDICT_SAME_GANG] = "needed by the rest of its gang",
         [VERDICT_HELD] = "held for a claim ahead of it",
         [VERDICT_UNHEALTHY] = "unhealthy",
         [VERDICT_CORDONED] = "cordoned",

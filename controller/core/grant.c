@@ -61,6 +61,26 @@ struct assignments grant_copy_parts(const struct grant *grant)
     return parts;
 }
 
+bool grant_awaits_room(const struct grant *grant)
+{
+    vec_foreach(part, &grant->parts)
+        if (part->state == ASSIGNMENT_RESERVED || assignment_is_growing(part))
+            return true;
+    return false;
+}
+
+struct assignments grant_copy_held(const struct grant *grant)
+{
+    struct assignments parts = {0};
+
+    if (!grant_is_reserved(grant))
+        parts = grant_copy_parts(grant);
+    vec_foreach(part, &parts)
+        vec_foreach(allocation, &part->allocations)
+            allocation->wanted_mib = allocation->wanted_compute = 0;
+    return parts;
+}
+
 void parts_remove_holder(struct assignments *parts, const char *pod_uid)
 {
     vec_foreach(part, parts) {
@@ -115,26 +135,14 @@ bool grant_unit_is_committed(const struct cluster *cluster, const struct grant *
     return grant_is_committed(grant);
 }
 
-bool grant_has_pod(const struct cluster *cluster, const struct grant *grant,
-                   bool (*test)(const struct grant *grant, const struct pod *pod))
+bool grant_has_terminating_pod(const struct cluster *cluster, const struct grant *grant)
 {
     vec_foreach(holder, &grant->parts.items->holders) {
         const struct pod *pod =
             cluster_pod(cluster, grant->tenant->name, holder->pod, holder->pod_uid);
 
-        if (pod && test(grant, pod))
+        if (pod && pod->meta.deleting)
             return true;
     }
     return false;
-}
-
-static bool is_terminating(const struct grant *grant, const struct pod *pod)
-{
-    (void)grant;
-    return pod->meta.deleting;
-}
-
-bool grant_has_terminating_pod(const struct cluster *cluster, const struct grant *grant)
-{
-    return grant_has_pod(cluster, grant, is_terminating);
 }

@@ -16,6 +16,10 @@ bool grant_is_movable(
 const struct assignment *grant_part(const struct grant *grant, const char *claim_uid);
 struct assignments grant_copy_parts(const struct grant *grant);
 
+/* Whether room is kept for it: it is a reservation, or has a growth that preempted. */
+bool grant_awaits_room(const struct grant *grant);
+struct assignments grant_copy_held(const struct grant *grant); /* its parts without that room */
+
 /* Removes a pod from the holders of these assignments. */
 void parts_remove_holder(struct assignments *parts, const char *pod_uid);
 
@@ -26,6 +30,4 @@ struct booking grant_plan(const struct grant *grant, const char *uuid);
 struct pointers grant_unit(const struct cluster *cluster, const struct grant *grant);
 bool grant_unit_is_committed(const struct cluster *cluster, const struct grant *grant);
 
-bool grant_has_pod(const struct cluster *cluster, const struct grant *grant,
-                   bool (*test)(const struct grant *grant, const struct pod *pod));
 bool grant_has_terminating_pod(const struct cluster *cluster, const struct grant *grant);

@@ -56,7 +56,7 @@ void hold_suppose(struct whatif *whatif, const struct waiter *waiter, const stru
             *vec_add(&ahead) = *holder;
     vec_foreach(holder, &ahead)
         vec_foreach(plan, &((const struct waiter *)*holder)->hold)
-            whatif_enter(whatif, plan, ASSIGNMENT_RESERVED, NULL);
+            whatif_hold(whatif, plan);
     vec_done(&ahead);
 }
 

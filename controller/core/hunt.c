@@ -147,7 +147,7 @@ bool hunt_would_be_protected(struct hunt *hunt, const struct pool *pool, struct 
     const struct request *request = hunt->judge.request;
     const struct account *contract = rank_contract(hunt->judge.tenant, pool);
 
-    if (!hunt->judge.may_reclaim || !contract || !contract->quota->guarantees)
+    if (!hunt->judge.may_reclaim || !contract)
         return false;
     if (contract != hunt->contract) {
         struct pointers replaced = {0};

@@ -264,6 +264,31 @@ static void check_waiter(struct world *world, struct waiter *waiter)
                  waiter->key, decision.victims.count, waiter->wait.message);
 }
 
+/* The index is a cache. Its outlines must be as if drawn now, and hide no node that has room. */
+static void check_ranking(struct cluster *cluster, const struct claim *claim)
+{
+    const struct pod *pod = claim->container ? cluster_owner_of(cluster, claim) : NULL;
+    const struct ranking *ranking = ranking_for(cluster, claim, pod);
+    struct rankings *rankings = &cluster->rankings;
+    struct need need = {claim, STAGE_ALWAYS};
+    struct demand demand = {.needs = {&need, 1}, .pod = pod};
+    auto_cleanup(trial_done) struct trial trial;
+    bool is_resident = pod && map_get(&cluster->residences, pod->meta.uid);
+
+    trial_init(&trial, cluster, &demand);
+    for (size_t i = 0; i < rankings->outlines.count; i++) {
+        struct outline *outline = &rankings->outlines.items[i];
+
+        outline_refresh(outline, &rankings->mix);
+        assert_int_equal(outline->waste, packing_waste(&rankings->mix, outline));
+        assert_int_equal(ranking->merits[i],
+                         packing_merit(&rankings->mix, outline, &ranking->shape, NULL));
+        if (!is_resident && trial_run(&trial, outline->host, LEVEL_ROOM) &&
+            nodefit_room(cluster, pod, outline->host, VIEW_NOW) == NODE_FITS)
+            assert_int_not_equal(ranking->merits[i], MERIT_NONE);
+    }
+}
+
 static int count_members(const struct cluster *cluster, const char *gang,
                          enum assignment_state state)
 {
@@ -421,8 +446,10 @@ static void check(struct world *world, int *running)
     }
     map_foreach(pod, cursor, &cluster->pods)
         check_pod(cluster, pod);
-    map_foreach(claim, cursor, &cluster->claims)
+    map_foreach(claim, cursor, &cluster->claims) {
         check_claim(cluster, claim);
+        check_ranking(&world->cluster, claim);
+    }
     for (size_t i = 0; i < ARRAY_SIZE(gangs); i++)
         check_gang(cluster, gangs[i], &running[i]);
     map_foreach(waiter, cursor, &cluster->waiting_claims)
@@ -480,6 +507,12 @@ TEST(the_invariants_hold_after_every_step)
         world_add_node(world, "b", 2, 24);
         world_add_node(world, "c", 1, 16);
         world_put(world, "GPUQuota", "capped/q", "spec: {max: {memory: %dMi}}", QUOTA_MIB);
+        if (run % 3 == 0) {
+            world_put(world, "PriorityClass", "p2", "value: 2, preemptionPolicy: Never");
+            world_put(world, "GPUQuota", "capped/cap", "spec: {maxPriority: 0}");
+            world_put(world, "PodDisruptionBudget", "capped/b",
+                      "spec: {selector: {}}, status: {disruptionsAllowed: 1}");
+        }
         for (int step = 0; step < STEPS; step++) {
             step_began_ms = ++world->now_ms;
             world->evictions_refused = draw(3) == 0;

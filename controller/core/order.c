@@ -27,16 +27,27 @@ static const struct pool *home_pool(const struct cluster *cluster, const struct 
     return NULL;
 }
 
+/* Beside all that its namespace has, which is quick to tell; or else ahead of its lower claims. */
+static bool fits_guarantee(const struct cluster *cluster, const struct waiter *waiter,
+                           const struct account *contract, struct usage wanted)
+{
+    struct usage all = wanted;
+
+    usage_add(&all, contract->planned, 1);
+    if (usage_within(&all, &contract->quota->guaranteed))
+        return true;
+    struct usage headroom = rank_headroom(map_get(&cluster->tenants, waiter->namespace), contract,
+                                          waiter->priority, &(struct pointers){0});
+    return usage_within(&wanted, &headroom);
+}
+
 /* Judged on the first card that suits it: this settles the order, and preempts nobody. */
 static bool is_entitled(const struct cluster *cluster, const struct waiter *waiter,
                         const struct claim *claim, const struct account *contract)
 {
     int64_t cards = claim_spec_count(&claim->spec) * (waiter->gang ? waiter->gang_size : 1);
-    struct usage usage = contract->planned;
     const struct host *host;
 
-    if (!contract->quota->guarantees || !usage_within(&usage, &contract->quota->guaranteed))
-        return false;
     map_foreach(host, cursor, &cluster->hosts) {
         for (size_t i = 0; host->pool && i < host->cards.count; i++) {
             const struct gpu *gpu = host->cards.items[i].gpu;
@@ -44,8 +55,8 @@ static bool is_entitled(const struct cluster *cluster, const struct waiter *wait
             if (card_suits(host, gpu, &claim->spec) != VERDICT_FITS)
                 continue;
             struct booking want = card_want(gpu, &claim->spec);
-            usage_add(&usage, (struct usage){cards * want.memory_mib, cards * want.compute, 0}, 1);
-            return usage_within(&usage, &contract->quota->guaranteed);
+            return fits_guarantee(cluster, waiter, contract,
+                                  (struct usage){cards * want.memory_mib, cards * want.compute, 0});
         }
     }
     return false;

@@ -57,7 +57,8 @@ static bool estimate(struct search *search, struct host *host)
         if (!clearing->victims.count && !trial->demand->replaces &&
             card_is_plainly_full(card, spec))
             continue;
-        if (trial_suits(trial, host, card->gpu, spec) != VERDICT_FITS || !card_is_open(host, card))
+        if (card->holds || trial_suits(trial, host, card->gpu, spec) != VERDICT_FITS ||
+            !card_is_open(host, card))
             continue;
         struct booking total =
             card_booked_without(host, card, trial->demand->replaces, VIEW_PLANNED);
@@ -265,6 +266,8 @@ static bool clear_own_cards(struct hunt *hunt, const struct plan *grown, bool ma
 
         if (want.memory_mib <= had.memory_mib && want.compute <= had.compute)
             continue;
+        if (card->holds)
+            return false;
         booking_add(&total, &want, 1);
         judge_list(&hunt->judge, &host->grants, &hunt->clearing.victims);
         clearing_begin(&hunt->clearing);

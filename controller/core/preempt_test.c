@@ -90,6 +90,30 @@ static const struct row {
      .pods = {{"l", WHOLE(low)}, {"team/h", WHOLE(high)}}, "l"},
     {"but not within a namespace", 1, "maxPriority: 1",
      .pods = {{"l", WHOLE(low)}, {"h", WHOLE(high)}}, "h"},
+    {"where the lowest still goes first", 2, "maxPriority: 1",
+     .pods = {{"l", WHOLE(low)}, {"m", WHOLE(mid)}, {"h", WHOLE(high)}}, "m h"},
+    {"nobody preempts for one that holds the card", 1,
+     .pods = {{"a", SLICE(8, low)},
+              {"b", SLICE(8, low)},
+              {"p", SLICE(12, polite)},
+              {"m", SLICE(1, mid)}},
+     "a b"},
+    {"no card is held behind another team's guarantee",
+     2,
+     .quota = "guaranteed: {memory: 1Gi}",
+     {{"team/t", SLICE(1, low)},
+      {"big", "{count: 2, priorityClassName: high}"},
+      {"s", SLICE(1, low)}},
+     "t s"},
+    {"one that would be protected passes a hold",
+     1,
+     .quota = "guaranteed: {memory: 4Gi}",
+     {{"team/l", SLICE(5, low)}, {"big", WHOLE(polite)}, {"team/m", SLICE(4, mid)}},
+     "l m"},
+    {"a gang's choosiest member is placed first", 2,
+     .pods = {{"a", MEMBER(low, g, 2)},
+              {"b", "{gang: {name: g, size: 2}, selector: {uuids: [a-0]}}"}},
+     "a b"},
     {"a quota's cap comes first",
      1,
      "maxPriority: 1",
@@ -305,6 +329,109 @@ TEST(a_cancelled_preemptor_lets_its_victims_off)
     assert_string_equal(running(world), "l");
 }
 
+TEST(a_victim_is_let_off_though_a_lower_claim_had_reserved_what_it_leaves_over)
+{
+    for (int grows = 0; grows <= 1; grows++) {
+        auto_world struct world *world = pool_of(1);
+
+        world_claim(world, "c", SLICE(1, low));
+        run(world, "victim", SLICE(15, mid));
+        run(world, "user", "c");
+        world->evictions_refused = true;
+        run(world, "h", SLICE(4, high));
+        if (grows)
+            world_claim(world, "c", SLICE(4, low));
+        else
+            world_claim(world, "rider", SLICE(4, low));
+        world_settle(world);
+        assert_int_equal(
+            ((struct host *)map_get(&world->cluster.hosts, "a"))->cards.items->planned.memory_mib,
+            grows ? 8192 : 9216);
+        world_delete(world, "Pod", "h");
+        world_settle(world);
+        world->now_ms += POOL_DEFAULT_PREEMPTION_TIMEOUT_MS;
+        assert_string_equal(running(world), "victim user");
+    }
+}
+
+TEST(a_budget_spares_the_victims_beyond_what_it_allows)
+{
+    auto_world struct world *world = pool_of(2);
+
+    world_put(world, "PodDisruptionBudget", "team/b",
+              "spec: {selector: {}}, status: {disruptionsAllowed: 1}");
+    run(world, "x", SLICE(8, low));
+    run(world, "y", SLICE(8, low));
+    run(world, "team/a", SLICE(8, low));
+    run(world, "team/b", SLICE(8, low));
+    run(world, "h", WHOLE(high));
+    assert_string_equal(running(world), "a b h");
+}
+
+TEST(a_higher_count_of_an_idle_claim_preempts)
+{
+    auto_world struct world *world = pool_of(2);
+
+    world_claim(world, "c", WHOLE(high));
+    run(world, "l", WHOLE(low));
+    world_claim(world, "c", "{count: 2, priorityClassName: high}");
+    assert_string_equal(running(world), "");
+    assert_string_equal(world_outcome_of_claim(world, "c"), "a-0 a-1");
+}
+
+TEST(room_is_held_for_a_growth)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_claim(world, "c", SLICE(4, low));
+    run(world, "user", "c");
+    run(world, "a", SLICE(6, low));
+    run(world, "b", SLICE(6, low));
+    world_claim(world, "c", SLICE(12, low));
+    world_delete(world, "Pod", "a");
+    run(world, "late", SLICE(6, low));
+    assert_contains(world_outcome_of_pod(world, "late"), "held for a claim ahead of it");
+    world_delete(world, "Pod", "b");
+    assert_string_equal(running(world), "user");
+    assert_null(queue_wait_of_claim(&world->cluster, world_find_claim(world, "c")));
+}
+
+TEST(a_claim_with_no_class_loses_the_priority_of_a_pod_that_left)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_claim(world, "c", "{}");
+    world_pod(world, "stays", "c", "priority: 0");
+    world_pod(world, "leaves", "c", "priority: 1000");
+    run(world, "h", WHOLE(high));
+    assert_string_equal(running(world), "stays leaves");
+    world_delete(world, "Pod", "leaves");
+    assert_string_equal(running(world), "h");
+}
+
+TEST(a_quota_that_only_gives_a_weight_voids_no_guarantee)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_put(world, "GPUQuota", "team/a", "spec: {weight: 2}");
+    world_put(world, "GPUQuota", "team/b", "spec: {guaranteed: {memory: 16Gi}}");
+    run(world, "team/l", WHOLE(low));
+    run(world, "h", WHOLE(high));
+    assert_string_equal(running(world), "l");
+}
+
+TEST(a_gang_is_told_which_member_or_which_size_holds_it_up)
+{
+    auto_world struct world *world = pool_of(2);
+
+    world_claim(world, "old", "{gang: {name: g, size: 4}}");
+    world_claim(world, "new", "{gang: {name: g, size: 2}}");
+    assert_contains(world_outcome_of_claim(world, "new"), "Some give its size as 2");
+    world_delete(world, "GPUClaim", "old");
+    world_claim(world, "huge", "{limits: {memory: 17Gi}, gang: {name: g, size: 2}}");
+    assert_contains(world_outcome_of_claim(world, "new"), "member huge needs 1 x 17408 MiB");
+}
+
 TEST(nobody_is_evicted_before_the_reservation_is_committed)
 {
     auto_world struct world *world = pool_of(1);
@@ -339,6 +466,8 @@ TEST(a_victim_comes_of_age)
     run(world, "h", WHOLE(high));
     world->now_ms += 89998;
     assert_string_equal(running(world), "l");
+    assert_contains(world_outcome_of_pod(world, "h"),
+                    "until they have run for the pool's minRuntime");
     world->now_ms += 1;
     assert_string_equal(running(world), "h");
 }
@@ -370,7 +499,7 @@ TEST(slices_of_a_gang_get_distinct_cards)
     assert_string_equal(world_outcome_of_claim(world, "first"), "a-0");
     assert_string_equal(world_outcome_of_claim(world, "second"), "a-1");
     world_claim(world, "third", member);
-    assert_contains(world_outcome_of_claim(world, "third"), "2 are used by its gang");
+    assert_contains(world_outcome_of_claim(world, "third"), "2 are needed by the rest of its gang");
 }
 
 TEST(a_gang_whose_members_are_all_ending_queues_whole_again)
@@ -394,6 +523,13 @@ int main(void)
         cmocka_unit_test(a_budget_is_spared_if_it_can_be_and_holds_until_the_timeout_if_not),
         cmocka_unit_test(freed_room_is_kept_for_the_preemptor_across_a_restart),
         cmocka_unit_test(a_cancelled_preemptor_lets_its_victims_off),
+        cmocka_unit_test(a_victim_is_let_off_though_a_lower_claim_had_reserved_what_it_leaves_over),
+        cmocka_unit_test(a_budget_spares_the_victims_beyond_what_it_allows),
+        cmocka_unit_test(a_higher_count_of_an_idle_claim_preempts),
+        cmocka_unit_test(room_is_held_for_a_growth),
+        cmocka_unit_test(a_claim_with_no_class_loses_the_priority_of_a_pod_that_left),
+        cmocka_unit_test(a_quota_that_only_gives_a_weight_voids_no_guarantee),
+        cmocka_unit_test(a_gang_is_told_which_member_or_which_size_holds_it_up),
         cmocka_unit_test(nobody_is_evicted_before_the_reservation_is_committed),
         cmocka_unit_test(the_end_of_a_hold_lets_one_preempt_who_waits_for_quota),
         cmocka_unit_test(a_victim_comes_of_age),

@@ -235,6 +235,11 @@ static const struct wait *wait_of(const struct map *waiters, const char *key)
     return waiter && waiter->wait.reason != REASON_NONE ? &waiter->wait : NULL;
 }
 
+const struct pod *queue_pod_of(const struct cluster *cluster, const struct claim *claim)
+{
+    return claim->container ? cluster_owner_of(cluster, claim) : queue_first_pod(cluster, claim);
+}
+
 const struct wait *queue_wait_of_pod(const struct cluster *cluster, const struct pod *pod)
 {
     const struct wait *wait = wait_of(&cluster->waiting_pods, pod->meta.key);

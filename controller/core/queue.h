@@ -44,6 +44,9 @@ void queue_set_hold(struct cluster *cluster, struct waiter *waiter, struct plans
 /* The oldest pod that waits to use a standing claim, or NULL. */
 const struct pod *queue_first_pod(const struct cluster *cluster, const struct claim *claim);
 
+/* That pod, or the pod of an inline claim. */
+const struct pod *queue_pod_of(const struct cluster *cluster, const struct claim *claim);
+
 /* Why it waits; NULL if it does not, or has not been tried. An inline claim waits with its pod, and
  * a pod with the standing claim that it names. */
 const struct wait *queue_wait_of_pod(const struct cluster *cluster, const struct pod *pod);

@@ -130,7 +130,8 @@ static bool account_admits(const struct account *account, const struct assignmen
             others = 0;
         if (want > usage_get(&had, dimension) &&
             others + want > usage_get(&quota->max, dimension)) {
-            *ret = (struct excess){quota, dimension, others, want};
+            *ret = (struct excess){quota, dimension, others, want,
+                                   others > usage_get(&used, dimension)};
             return false;
         }
     }
@@ -180,7 +181,7 @@ void excess_describe(const struct excess *excess, struct buffer *text)
     if (excess->used) {
         buffer_printf(text, " with ");
         print_amount(text, dimension, excess->used);
-        buffer_printf(text, " in use");
+        buffer_printf(text, " in use%s", excess->some_is_held ? " or held" : "");
     }
     buffer_printf(text, ", and this counts for ");
     print_amount(text, dimension, excess->wanted);

@@ -31,6 +31,7 @@ struct excess {
     const struct quota *quota;
     enum dimension dimension;
     int64_t used, wanted;
+    bool some_is_held; /* `used` includes room that is kept for claims that wait */
 };
 
 /* Whether every quota of its namespace admits `parts`, in place of `replaced` if that is given.

@@ -101,9 +101,16 @@ struct account *rank_contract(const struct tenant *tenant, const struct pool *po
 {
     if (tenant)
         vec_foreach(account, &tenant->accounts)
-            if ((account->quota->guarantees || account->quota->weight) &&
-                speaks_for(account->quota, pool))
+            if (account->quota->guarantees && speaks_for(account->quota, pool))
                 return account;
+    return NULL;
+}
+
+static const struct account *weigher_of(const struct tenant *tenant, const struct pool *pool)
+{
+    vec_foreach(account, &tenant->accounts)
+        if (account->quota->weight && speaks_for(account->quota, pool))
+            return account;
     return NULL;
 }
 
@@ -128,15 +135,16 @@ struct usage rank_borrowed(const struct account *account)
 double rank_share(const struct tenant *tenant, const struct pool *pool,
                   const struct usage *capacity)
 {
-    const struct account *contract = rank_contract(tenant, pool);
-
     if (!tenant || !capacity->memory_mib)
         return 0;
-    struct usage borrowed =
-        contract ? beyond(&contract->planned, contract->quota) : tenant->planned;
+
+    const struct account *contract = rank_contract(tenant, pool),
+                         *weigher = weigher_of(tenant, pool);
+    const struct account *counter = contract ? contract : weigher;
+    struct usage borrowed = counter ? beyond(&counter->planned, counter->quota) : tenant->planned;
     double memory = (double)borrowed.memory_mib / (double)capacity->memory_mib;
     double compute = (double)borrowed.compute / (double)capacity->compute;
-    double weight = contract && contract->quota->weight ? (double)contract->quota->weight : 1;
+    double weight = weigher ? (double)weigher->quota->weight : 1;
     return (memory > compute ? memory : compute) / weight;
 }
 
@@ -211,7 +219,7 @@ static bool fits_guarantee(const struct grant *grant)
 {
     struct account *contract = rank_contract(grant->tenant, grant->host->pool);
 
-    if (!contract || !contract->quota->guarantees)
+    if (!contract)
         return false;
     if (!contract->ranked)
         mark_protected(grant->tenant, contract);

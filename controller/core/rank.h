@@ -28,7 +28,7 @@ int64_t rank_capped(const struct tenant *tenant, const struct pool *pool, int64_
 /* The lowest of those on a host, among grants that are not preempted; INT64_MAX if it has none. */
 int64_t rank_lowest_on(const struct cluster *cluster, struct host *host);
 
-/* The account whose `guaranteed` and `weight` hold in a pool; or NULL. */
+/* The account whose `guaranteed` holds in a pool; or NULL. */
 struct account *rank_contract(const struct tenant *tenant, const struct pool *pool);
 
 /* What the tenant holds beyond its guarantee, as its larger share of `capacity`, over its weight.

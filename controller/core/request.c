@@ -1,10 +1,28 @@
 #include "controller/core/request.h"
 
+/* Roughly how few cards would do. */
+static int choosiness(const struct demand *demand)
+{
+    const struct claim_spec *spec = &demand->needs.items->claim->spec;
+    const struct gpu_selector *selector = &spec->selector;
+    const struct pod *pod = demand->pod;
+
+    if (selector->uuids.count)
+        return 3;
+    if (spec->pool || selector->models.count || selector->min_memory_mib ||
+        (pod && (pod->node || pod->node_labels.count || pod->node_affinity.count)))
+        return 2;
+    return claim_spec_count(spec) > 1;
+}
+
 void request_add(struct request *request, const struct demand *demand,
                  const struct claimant *claimant)
 {
     struct demand *member = vec_add(&request->members);
 
+    for (; member > request->members.items && choosiness(demand) > choosiness(member - 1); member--)
+        *member = member[-1];
+    *member = (struct demand){0};
     member->pod = demand->pod;
     member->replaces = demand->replaces;
     vec_foreach(need, &demand->needs)

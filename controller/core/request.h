@@ -17,7 +17,8 @@ struct request {
     struct map gang_cards; /* UUIDs that the gang has, since its members share no card */
 };
 
-/* Adds a member with copies of these needs. A gang has the priority of its lowest member. */
+/* Adds a member with copies of these needs, ahead of those that are less choosy, since members are
+ * placed in turn. A gang has the priority of its lowest member. */
 void request_add(struct request *request, const struct demand *demand,
                  const struct claimant *claimant);
 

@@ -164,12 +164,49 @@ static bool grow_by_preemption(struct cluster *cluster, const struct request *re
     return true;
 }
 
+/* What the growth lacks, as if another claim waited for that. */
+static struct plan hold_for_growth(const struct grant *grant, const struct claim *claim)
+{
+    struct plan hold = {.host = grant->host};
+    struct assignment *part = vec_add(&hold.parts);
+
+    *part = assignment_copy(grant_part(grant, claim->meta.uid));
+    vec_foreach(allocation, &part->allocations) {
+        struct portion *has = &allocation->portion;
+        struct portion wanted = wanted_on(grant->host, allocation, &claim->spec);
+        int64_t mib = wanted.memory_limit_mib - has->memory_limit_mib;
+        int64_t compute = wanted.compute_request - has->compute_request;
+
+        *has = (struct portion){.memory_limit_mib = mib > 0 ? mib : 0,
+                                .compute_request = compute > 0 ? compute : 0};
+        allocation->held_mib = allocation->wanted_mib = allocation->wanted_compute = 0;
+    }
+    return hold;
+}
+
+/* Such a one may stay for good, and a hold would then only keep the card idle. */
+static bool has_protected_neighbour(const struct cluster *cluster, const struct grant *grant)
+{
+    vec_foreach(item, &grant->host->grants) {
+        const struct grant *other = *item;
+
+        vec_foreach(allocation, &other->parts.items->allocations)
+            if (other->tenant != grant->tenant && grant_is_on(grant, allocation->gpu) &&
+                rank_is_protected(cluster, other))
+                return true;
+    }
+    return false;
+}
+
+static bool preemption_may_end(enum reason wait)
+{
+    return wait == REASON_WAITING_FOR_CAPACITY || wait == REASON_WAITING_FOR_QUOTA;
+}
+
 static void add_bound_claim(struct request *request, const struct cluster *cluster,
                             struct grant *grant, const struct claim *claim)
 {
-    const struct pod *pod =
-        claim->container ? cluster_owner_of(cluster, claim) : queue_first_pod(cluster, claim);
-    struct claimant claimant = claimant_of_claim(cluster, claim, pod);
+    struct claimant claimant = claimant_of_claim(cluster, claim, queue_pod_of(cluster, claim));
     struct need need = {claim, STAGE_ALWAYS};
 
     claimant.priority = grant->parts.items->own_priority;
@@ -177,8 +214,8 @@ static void add_bound_claim(struct request *request, const struct cluster *clust
     request_add(request, &(struct demand){.needs = {&need, 1}, .replaces = grant}, &claimant);
 }
 
-void resize(struct cluster *cluster, struct grant *grant, const struct claim *claim, int64_t now_ms,
-            struct decision *decision)
+void resize(struct cluster *cluster, struct grant *grant, const struct claim *claim, enum aim aim,
+            int64_t now_ms, struct decision *decision)
 {
     struct difference difference = compare(grant, claim);
     bool idle = !claim->container && !grant_has_holders(grant);
@@ -193,17 +230,23 @@ void resize(struct cluster *cluster, struct grant *grant, const struct claim *cl
     else if (!idle && (difference.kind || difference.count))
         plan_wait(&plan, REASON_WAITING_FOR_PODS,
                   "a change of mode, count or elasticity applies once no pod runs on the claim");
-    bool may_preempt = plan.wait.reason == REASON_WAITING_FOR_CAPACITY ||
-                       plan.wait.reason == REASON_WAITING_FOR_QUOTA;
+    enum reason in_place_wait = plan.wait.reason;
     decision_take(decision, &plan);
 
     add_bound_claim(&request, cluster, grant, claim);
     if (!decision->plans.count && idle &&
         (difference.kind || difference.count || difference.amounts))
         admit_move(cluster, &request, now_ms, decision);
-    if (decision->plans.count ||
-        (may_preempt && grow_by_preemption(cluster, &request, claim, now_ms, decision)))
+    if (decision->plans.count)
+        return;
+    if (in_place ? preemption_may_end(in_place_wait) &&
+                       grow_by_preemption(cluster, &request, claim, now_ms, decision)
+                 : idle && !grant->gang && preemption_may_end(decision->wait.reason) &&
+                       admit_move_by_preemption(cluster, &request, now_ms, decision))
         return;
     if (assignment_is_growing(grant_part(grant, claim->meta.uid)))
         *vec_add(&decision->plans) = keeping_room(grant, claim, NULL);
+    else if (aim == AIM_GRANT_OR_HOLD && in_place_wait == REASON_WAITING_FOR_CAPACITY &&
+             !has_protected_neighbour(cluster, grant))
+        *vec_add(&decision->hold) = hold_for_growth(grant, claim);
 }

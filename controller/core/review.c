@@ -65,6 +65,28 @@ static bool needs_change(const struct cluster *cluster, const struct grant *gran
     return false;
 }
 
+/* A standing claim with no class has the priority of its highest pod, or of the last that it had.
+ */
+static void follow_pods(const struct cluster *cluster, const struct grant *grant,
+                        struct assignment *part)
+{
+    const struct claim *claim = cluster_claim_of(cluster, part);
+    const struct pod *highest = NULL;
+
+    if (!claim || claim->container || claim->spec.priority_class)
+        return;
+    vec_foreach(holder, &part->holders) {
+        const struct pod *pod = cluster_pod(cluster, part->namespace, holder->pod, holder->pod_uid);
+
+        if (pod && (!highest || pod->priority > highest->priority))
+            highest = pod;
+    }
+    if (!highest)
+        return;
+    part->own_priority = highest->priority;
+    part->priority = rank_capped(grant->tenant, grant->host->pool, highest->priority);
+}
+
 bool review_grant(const struct cluster *cluster, const struct grant *grant, struct assignments *ret)
 {
     if (!needs_change(cluster, grant))
@@ -81,6 +103,7 @@ bool review_grant(const struct cluster *cluster, const struct grant *grant, stru
 
         if (part->state == ASSIGNMENT_BOUND && claim_is_gone(cluster, part))
             part->state = ASSIGNMENT_RELEASING;
+        follow_pods(cluster, grant, part);
         if (shrink_is_done(grant, part)) {
             part->shrunk_generation = 0;
             vec_foreach(allocation, &part->allocations)

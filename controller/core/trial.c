@@ -2,6 +2,7 @@
 
 #include "controller/core/linkset.h"
 #include "controller/core/pools.h"
+#include "controller/core/rank.h"
 
 /* Sizes and shares are compared as on a card of this size. */
 #define NOMINAL_CARD_MIB 65536
@@ -123,6 +124,22 @@ static bool is_plainly_full(const struct trial *trial, const struct host *host,
     return !(replaces && replaces->host == host) && card_is_plainly_full(card, spec);
 }
 
+/* What other namespaces have by their guarantees may stay for good, so nobody waits for it. */
+static void add_protected(const struct trial *trial, const struct host *host, const struct gpu *gpu,
+                          struct booking *load)
+{
+    for (size_t i = 0; trial->cluster->contracts && i < host->grants.count; i++) {
+        const struct grant *grant = host->grants.items[i];
+
+        if (grant_is_on(grant, gpu->uuid) && !grant->leaving && !grant->ending &&
+            !text_equal(grant->tenant->name, trial->parts.items->namespace) &&
+            rank_is_protected(trial->cluster, grant)) {
+            struct booking booking = grant_plan(grant, gpu->uuid);
+            booking_add(load, &booking, 1);
+        }
+    }
+}
+
 /* Lists the cards that could each carry one portion of the part, best first. */
 static void find_candidates(struct trial *trial, const struct host *host, enum level level,
                             struct assignment *part, const struct claim_spec *spec)
@@ -131,7 +148,8 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
     vec_foreach(card, &host->cards) {
         const struct gpu *gpu = card->gpu;
 
-        if (level == LEVEL_ROOM && is_plainly_full(trial, host, card, spec))
+        if (level == LEVEL_ROOM && (is_plainly_full(trial, host, card, spec) ||
+                                    (trial->view == VIEW_PLANNED && card->holds)))
             continue;
         if (trial_suits(trial, host, gpu, spec) != VERDICT_FITS ||
             (level >= LEVEL_HEALTH && !card_is_open(host, card)))
@@ -147,7 +165,10 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
         struct booking total =
             card_booked_without(host, card, trial->demand->replaces, trial->view);
         booking_add(&total, &own, 1);
-        const struct booking *load = level == LEVEL_ROOM ? &total : &own;
+        struct booking lasting = own;
+        if (level == LEVEL_HEALTH)
+            add_protected(trial, host, gpu, &lasting);
+        const struct booking *load = level == LEVEL_ROOM ? &total : &lasting;
         if ((level < LEVEL_HEALTH ? card_could_carry(host, gpu, load, part->mode)
                                   : card_carries(host, gpu, load, part->mode)) != VERDICT_FITS)
             continue;

@@ -23,7 +23,7 @@ enum level {
     LEVEL_CARDS,       /* the cards, were they empty */
     LEVEL_QUOTA_ALONE, /* the quotas, were they unused */
     LEVEL_QUOTA,       /* the quotas as they are */
-    LEVEL_HEALTH,      /* only open cards, and of those the nearest to empty */
+    LEVEL_HEALTH,      /* only open cards that could come free, the nearest to empty */
     LEVEL_ROOM,        /* the cards as they are */
 };
 

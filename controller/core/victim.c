@@ -43,18 +43,39 @@ void judge_init(struct judge *judge, const struct cluster *cluster, const struct
 void judge_done(struct judge *judge)
 {
     map_done(&judge->gangs, free);
+    vec_done(&judge->spendings);
 }
 
-static bool is_guarded(const struct grant *grant, const struct pod *pod)
+static int64_t *spent_of(struct judge *judge, const struct budget *budget)
 {
-    vec_foreach(item, &grant->tenant->budgets) {
-        const struct budget *budget = *item;
+    vec_foreach(spending, &judge->spendings)
+        if (spending->budget == budget)
+            return &spending->pods;
 
-        if (budget->exhausted && !pod->meta.deleting &&
-            selector_matches(&budget->pods, &pod->labels))
-            return true;
+    struct spending *added = vec_add(&judge->spendings);
+    added->budget = budget;
+    return &added->pods;
+}
+
+/* Counts the grant's pods against their budgets. Returns whether any budget is then overdrawn. */
+static bool overdraws_budget(struct judge *judge, const struct grant *grant)
+{
+    bool overdrawn = false;
+
+    if (!grant->tenant->budgets.count)
+        return false;
+    vec_foreach(holder, &grant->parts.items->holders) {
+        const struct pod *pod =
+            cluster_pod(judge->cluster, grant->tenant->name, holder->pod, holder->pod_uid);
+
+        vec_foreach(item, &grant->tenant->budgets) {
+            const struct budget *budget = *item;
+
+            if (pod && !pod->meta.deleting && selector_matches(&budget->pods, &pod->labels))
+                overdrawn |= ++*spent_of(judge, budget) > budget->allowed;
+        }
     }
-    return false;
+    return overdrawn;
 }
 
 /* A gang is as old as its oldest member, or replacing one would renew its immunity. */
@@ -81,14 +102,14 @@ static bool is_old_enough(struct judge *judge, const struct grant *grant)
     return false;
 }
 
-static struct cost cost_of(const struct judge *judge, const struct grant *grant, int64_t priority)
+static struct cost cost_of(struct judge *judge, const struct grant *grant, int64_t priority)
 {
     const struct assignment *first = grant->parts.items;
 
     if (first->state != ASSIGNMENT_BOUND || grant->ending)
         return (struct cost){.top_priority = INT64_MIN, .harmless = 1};
     return (struct cost){
-        .guarded = grant->tenant->budgets.count && grant_has_pod(judge->cluster, grant, is_guarded),
+        .guarded = overdraws_budget(judge, grant),
         .top_priority = priority,
         .count = 1,
         .priority_sum = priority,
@@ -117,10 +138,11 @@ static struct victim judge_grant(struct judge *judge, struct grant *grant)
     bool protected = rank_is_protected(judge->cluster, grant);
     if (protected && (neighbour || !judge->may_reclaim))
         return spared;
-    /* To pass one that only waits is no preemption. */
-    if (!grant_is_reserved(grant) && (!claimant->preempts || !is_old_enough(judge, grant)))
+    /* To take a reservation is to take its victims, so that too is for those who preempt. */
+    if (!claimant->preempts || (!grant_is_reserved(grant) && !is_old_enough(judge, grant)))
         return spared;
-    return (struct victim){grant, cost_of(judge, grant, priority), !outranked || protected};
+    return (struct victim){grant, cost_of(judge, grant, neighbour ? priority : own_priority),
+                           !outranked || protected};
 }
 
 static struct victim judge_gang(struct judge *judge, struct grant *grant)
@@ -147,15 +169,19 @@ static struct victim judge_gang(struct judge *judge, struct grant *grant)
 
 bool judge_may_find(const struct judge *judge, struct host *host)
 {
-    return judge->may_reclaim ||
-           judge->request->claimant.priority > rank_lowest_on(judge->cluster, host);
+    const struct claimant *claimant = &judge->request->claimant;
+
+    return claimant->preempts &&
+           (judge->may_reclaim || claimant->priority > rank_lowest_on(judge->cluster, host));
 }
 
 void judge_list(struct judge *judge, const struct pointers *grants, struct victims *list)
 {
     list->count = 0;
-    vec_foreach(item, grants) {
-        struct grant *grant = *item;
+    judge->spendings.count = 0;
+    /* From the newest, who are the likeliest victims, and so get what the budgets allow. */
+    for (size_t i = grants->count; i-- > 0;) {
+        struct grant *grant = grants->items[i];
 
         if (grant->leaving)
             continue;

@@ -5,7 +5,7 @@
 
 /* Compared field by field; lower is better. */
 struct cost {
-    int64_t guarded;      /* victims under a disruption budget that allows nothing */
+    int64_t guarded;      /* victims beyond what their disruption budgets allow */
     int64_t top_priority; /* of any victim */
     int64_t count;
     int64_t priority_sum;
@@ -27,6 +27,12 @@ struct victim {
 
 struct victims VEC(struct victim);
 
+/* How many of a budget's pods are on the list in hand. */
+struct spending {
+    const struct budget *budget;
+    int64_t pods;
+};
+
 struct judge {
     const struct cluster *cluster;
     const struct request *request;
@@ -35,6 +41,7 @@ struct judge {
     bool may_reclaim;
     int64_t retry_ms; /* when the first that was spared for minRuntime comes of age; or 0 */
     struct map gangs; /* verdicts */
+    struct VEC(struct spending) spendings;
 };
 
 void judge_init(struct judge *judge, const struct cluster *cluster, const struct request *request,

@@ -27,6 +27,18 @@ const struct grant *whatif_enter(struct whatif *whatif, const struct plan *plan,
     return entry.grant;
 }
 
+static void count_hold(const struct grant *grant, int sign)
+{
+    vec_foreach(card, &grant->host->cards)
+        card->holds += grant_is_on(grant, card->gpu->uuid) ? sign : 0;
+}
+
+void whatif_hold(struct whatif *whatif, const struct plan *plan)
+{
+    count_hold(whatif_enter(whatif, plan, ASSIGNMENT_RESERVED, NULL), 1);
+    whatif->log.items[whatif->log.count - 1].is_hold = true;
+}
+
 static void flip(struct grant *grant)
 {
     books_charge(grant, -1);
@@ -51,6 +63,8 @@ void whatif_undo_to(struct whatif *whatif, size_t mark)
             flip(last->grant);
             continue;
         }
+        if (last->is_hold)
+            count_hold(last->grant, -1);
         if (last->pod)
             residence_assume(whatif->cluster, last->pod, last->pod_was_on);
         books_charge(last->grant, -1);

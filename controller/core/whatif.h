@@ -8,6 +8,7 @@
 struct supposition {
     struct grant *grant;
     bool added; /* else `grant` was made to leave, or to stay after all */
+    bool is_hold;
     struct grant *replaced;
     const struct pod *pod;
     struct host *pod_was_on;
@@ -22,6 +23,9 @@ struct whatif {
  * that stands for it. */
 const struct grant *whatif_enter(struct whatif *whatif, const struct plan *plan,
                                  enum assignment_state state, const struct pod *pod);
+
+/* Supposes that room is held for a waiter. */
+void whatif_hold(struct whatif *whatif, const struct plan *plan);
 
 /* Supposes that a grant is preempted, or is not. */
 void whatif_set_leaving(struct whatif *whatif, struct grant *grant, bool leaving);

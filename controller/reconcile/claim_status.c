@@ -3,12 +3,14 @@
 #include <inttypes.h>
 
 #include "controller/core/books.h"
+#include "controller/core/eviction.h"
 #include "controller/core/notes.h"
 #include "controller/core/queue.h"
 #include "controller/core/restore.h"
 #include "lib/api/amount_json.h"
 #include "lib/api/meta_json.h"
 #include "lib/base/quantity.h"
+#include "lib/base/timestamp.h"
 
 static json_t *amounts_to_json(int64_t memory_mib, int64_t compute, const struct portion *portion)
 {
@@ -107,6 +109,15 @@ static json_t *pending(const struct claim *claim, enum reason reason, const char
                   &conditions, claim, now_ms);
 }
 
+static json_t *leaving(const struct claim *claim, const struct grant *grant, int64_t now_ms)
+{
+    auto_free char *message = xasprintf("preempted; its pods are being evicted. A disruption "
+                                        "budget or a grace period holds them until %s at most",
+                                        timestamp_seconds(eviction_deadline_ms(grant)).text);
+
+    return pending(claim, REASON_PREEMPTED, message, now_ms);
+}
+
 static void add_resized(struct conditions *conditions, const struct cluster *cluster,
                         const struct claim *claim, const struct assignment *part)
 {
@@ -172,7 +183,7 @@ json_t *claim_status(const struct cluster *cluster, const struct claim *claim, i
                    ? pending(claim, REASON_WRITE_FAILED, grant->host->write_error, now_ms)
                    : NULL;
     if (grant && grant->leaving)
-        return pending(claim, REASON_PREEMPTED, "preempted; its pods are being evicted", now_ms);
+        return leaving(claim, grant, now_ms);
     if (grant && !grant_is_reserved(grant))
         return bound(cluster, claim, grant, now_ms);
     if (!wait || restore_needs_claim(cluster, claim))

@@ -134,6 +134,18 @@ json_t *totals_of_pool(const struct cluster *cluster, const struct pool *pool, i
     /* clang-format on */
 }
 
+static bool guarantee_exceeds_max(const struct quota *quota)
+{
+    for (enum dimension dimension = 0; quota->guarantees && dimension < DIMENSION_COUNT;
+         dimension++) {
+        int64_t guaranteed = usage_get(&quota->guaranteed, dimension);
+
+        if (guaranteed != QUOTA_UNLIMITED && guaranteed > usage_get(&quota->max, dimension))
+            return true;
+    }
+    return false;
+}
+
 static json_t *quota_conditions(const struct cluster *cluster, const struct quota *quota,
                                 const struct usage *used, int64_t now_ms)
 {
@@ -147,6 +159,9 @@ static json_t *quota_conditions(const struct cluster *cluster, const struct quot
     else
         conditions_add(&conditions, "WithinMax", false, "AboveMax",
                        "use is above the maximum; nothing is evicted, and new claims wait");
+    if (guarantee_exceeds_max(quota))
+        conditions_add(&conditions, "GuaranteeUsable", false, "AboveMax",
+                       "guaranteed is above max, so only max of it can be used");
     if (quota->pool && !pools_find(cluster, quota->pool))
         conditions_add(&conditions, "PoolFound", false, "PoolNotFound",
                        "no GPUPool has that name, so this quota bounds nothing");

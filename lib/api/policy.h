@@ -69,7 +69,7 @@ void priority_class_free(struct priority_class *class);
 struct budget {
     struct meta meta;
     struct selector pods;
-    bool exhausted; /* it allows no disruption now */
+    int64_t allowed; /* disruptions, now */
 };
 
 void budget_free(struct budget *budget);

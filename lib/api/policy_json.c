@@ -131,6 +131,6 @@ struct budget *budget_from_json(const json_t *object)
     selector_from_json(json_at(object, "spec.selector"), &budget->pods);
     if (!json_at(object, "spec.selector"))
         selector_add_none(&budget->pods);
-    budget->exhausted = json_int_at(object, "status.disruptionsAllowed", 0) <= 0;
+    budget->allowed = json_int_at(object, "status.disruptionsAllowed", 0);
     return budget;
 }

@@ -27,6 +27,7 @@ spec:
     - {name: Memory, type: string, jsonPath: .status.summary.memory}
     - {name: Compute, type: string, jsonPath: .status.summary.compute}
     - {name: Claims, type: string, jsonPath: .status.summary.claims}
+    - {name: Borrowed, type: string, jsonPath: .status.borrowed.memory, priority: 1}
     - {name: Pending, type: integer, jsonPath: .status.pending}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
@@ -146,7 +147,7 @@ spec:
                 type: integer
                 format: int64
               conditions:
-                description: WithinMax says whether the namespace is within the maximum, which may have been lowered; PoolFound appears if the pool does not exist.
+                description: WithinMax says whether the namespace is within the maximum, which may have been lowered; PoolFound appears if the pool does not exist, and GuaranteeUsable if guaranteed is above max.
                 type: array
                 maxItems: 16
                 x-kubernetes-list-type: map
