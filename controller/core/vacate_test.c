@@ -7,24 +7,24 @@
 
 /* One node of 16 GiB cards. Each string is a card's claims, which are named c0, c1 and so on:
  * a size in GiB, then i if no pod runs on it or r if one does, then ! for a priority that
- * nobody preempts. */
+ * nobody preempts. `after` has each claim's card, or > if it has moved: packing chooses where. */
 static const struct vacancy {
     const char *rule, *cards[CARDS], *whole, *outcome, *after;
     int evictions;
 } vacancies[] = {
     {"an empty card needs no move", {"2i", "2i", ""}, "{}", "a-2", "0 1", 0},
-    {"the fewest claims move", {"1i 1i", "8i", "4r"}, "{}", "a-1", "0 0 2 2", 0},
-    {"then the least memory", {"3i", "2i", "8r"}, "{}", "a-1", "0 0 2", 0},
-    {"a claim with a pod stays", {"1r", "2i 2i", "8r"}, "{}", "a-1", "0 2 2 2", 0},
-    {"a claim that fits nowhere stays", {"12i", "3i 3i", "10r"}, "{}", "a-1", "0 2 0 2", 0},
+    {"the fewest claims move", {"1i 1i", "8i", "4r"}, "{}", "a-1", "0 0 > 2", 0},
+    {"then the least memory", {"3i", "2i", "8r"}, "{}", "a-1", "0 > 2", 0},
+    {"a claim with a pod stays", {"1r", "2i 2i", "8r"}, "{}", "a-1", "0 > > 2", 0},
+    {"a claim that fits nowhere stays", {"12i", "3i 3i", "10r"}, "{}", "a-1", "0 > > 2", 0},
     {"a card is not handed over half empty",
      {"5i 5i", "10r", "14r"},
      "{}",
      "WaitingForCapacity",
-     "1 0 1 2",
+     "> 0 1 2",
      0},
-    {"two cards are emptied for two", {"2i", "8r", "2i"}, "{count: 2}", "a-0 a-2", "1 1 1", 0},
-    {"only a card that suits", {"1i", "2i", "8r"}, "{selector: {uuids: [a-1]}}", "a-1", "0 0 2", 0},
+    {"two cards are emptied for two", {"2i", "8r", "2i"}, "{count: 2}", "a-0 a-2", "> 1 >", 0},
+    {"only a card that suits", {"1i", "2i", "8r"}, "{selector: {uuids: [a-1]}}", "a-1", "0 > 2", 0},
     {"nothing moves for a slice",
      {"2i", "2i", "8r"},
      "{limits: {memory: 16Gi}}",
@@ -41,19 +41,19 @@ static const struct vacancy {
      {"1r", "2i 2i", "8r"},
      "{priorityClassName: mid}",
      "a-1",
-     "0 2 2 2",
+     "0 > > 2",
      0},
     {"a move and a preemption together",
      {"2i! 1r", "4r!", "8r!"},
      "{priorityClassName: mid}",
      "a-0",
-     "2 2 1 2",
+     "> > 1 2",
      1},
     {"else the nearest to free is held, and its idle claims move",
      {"1i 1r", "4r", "8r"},
      "{}",
      "WaitingForCapacity",
-     "2 0 1 2",
+     "> 0 1 2",
      0},
 };
 
@@ -91,14 +91,20 @@ static struct world *world_of(const char *const *cards, struct strings *claims)
     return world;
 }
 
-/* The index of each claim's card. */
-static char *cards_of(struct world *world, const struct strings *claims)
+/* Settles, and describes the claims as `after` does. */
+static char *cards_of(struct world *world, const struct strings *claims, const char *const *cards)
 {
     struct buffer text = {0};
+    size_t next = 0;
 
-    vec_foreach(claim, claims)
-        buffer_printf(&text, "%s%s", text.length ? " " : "",
-                      world_outcome_of_claim(world, *claim) + strlen("a-"));
+    for (int card = 0; card < CARDS; card++) {
+        for (const char *flag = cards[card]; (flag = strpbrk(flag, "ir")); flag++) {
+            char now = world_outcome_of_claim(world, claims->items[next++])[strlen("a-")];
+
+            assert_in_range(now, '0', '0' + CARDS - 1);
+            buffer_printf(&text, "%s%c", text.length ? " " : "", now == '0' + card ? now : '>');
+        }
+    }
     return buffer_take(&text);
 }
 
@@ -110,7 +116,7 @@ TEST(the_cheapest_card_is_emptied)
         auto_world struct world *world = world_of(row->cards, &claims);
 
         world_claim(world, "whole", row->whole);
-        auto_free char *after = cards_of(world, &claims);
+        auto_free char *after = cards_of(world, &claims, row->cards);
         const char *outcome = world_outcome_of_claim(world, "whole");
         if (!text_starts_with(outcome, row->outcome) || !text_equal(after, row->after) ||
             world->evictions != row->evictions)
@@ -183,13 +189,14 @@ TEST(a_claim_that_makes_way_keeps_its_size_and_its_pool)
 
 TEST(nothing_moves_for_a_claim_that_waits_for_its_quota)
 {
+    static const char *const cards[] = {"2i", "2i", "8r"};
     auto_strings struct strings claims = {0};
-    auto_world struct world *world = world_of((const char *[]){"2i", "2i", "8r"}, &claims);
+    auto_world struct world *world = world_of(cards, &claims);
 
     world_put(world, "GPUQuota", "q", "spec: {max: {memory: 27Gi}}");
     world_claim(world, "whole", "{}");
     assert_contains(world_outcome_of_claim(world, "whole"), "WaitingForQuota");
-    auto_free char *after = cards_of(world, &claims);
+    auto_free char *after = cards_of(world, &claims, cards);
     assert_string_equal(after, "0 1 2");
 }
 
