@@ -3,14 +3,19 @@
 #include "controller/core/cardfit.h"
 #include "controller/core/pools.h"
 
+static bool go_together(const struct waiter *a, const struct waiter *b)
+{
+    return a == b || (a->gang && text_equal(a->gang, b->gang));
+}
+
 static bool is_ahead(const struct cluster *cluster, const struct waiter *holder,
                      const struct waiter *waiter, const struct usage *capacity)
 {
-    if (holder == waiter || (holder->gang && text_equal(holder->gang, waiter->gang)))
+    if (go_together(holder, waiter))
         return false;
     struct standing first = order_standing(cluster, holder, capacity);
     struct standing second = order_standing(cluster, waiter, capacity);
-    return order_compare(&first, &second) < 0;
+    return order_compare(&first, &second) < 0 || order_may_be_circular(&first, &second);
 }
 
 static bool competes(const struct cluster *cluster, const struct waiter *waiter,
@@ -70,7 +75,8 @@ void hold_set(struct cluster *cluster, struct waiter *waiter, struct plans *hold
     for (size_t i = cluster->holding.count; waiter->hold.count && i-- > 0;) {
         struct waiter *other = cluster->holding.items[i];
 
-        if (competes(cluster, other, &waiter->hold) && is_ahead(cluster, waiter, other, capacity))
+        if (!go_together(waiter, other) && competes(cluster, other, &waiter->hold) &&
+            !is_ahead(cluster, other, waiter, capacity))
             queue_set_hold(cluster, other, &(struct plans){0});
     }
     cluster->hold_ended = hold_ended;

@@ -464,8 +464,10 @@ static void let_time_pass(struct world *world)
 {
     world_settle(world);
     world->now_ms += 5000;
+    int64_t end_ms = world->now_ms + 600000;
     for (int64_t next_ms; (next_ms = round_run(&world->cluster, world->now_ms)) &&
                           next_ms <= world->now_ms + 5000;) {
+        assert_true(world->now_ms < end_ms); /* else waiters wake each other for ever */
         world_settle(world);
         world->now_ms = next_ms > world->now_ms ? next_ms : world->now_ms;
     }

@@ -78,7 +78,7 @@ struct standing order_standing(const struct cluster *cluster, const struct waite
     };
 }
 
-int order_compare(const struct standing *a, const struct standing *b)
+static int compare_ranks(const struct standing *a, const struct standing *b)
 {
     if (a->waiter->restoring != b->waiter->restoring)
         return a->waiter->restoring ? -1 : 1;
@@ -86,9 +86,22 @@ int order_compare(const struct standing *a, const struct standing *b)
         return a->entitled ? -1 : 1;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
-    if (a->share != b->share)
-        return a->share < b->share ? -1 : 1;
+    return (a->share > b->share) - (a->share < b->share);
+}
+
+int order_compare(const struct standing *a, const struct standing *b)
+{
+    int order = compare_ranks(a, b);
+
+    if (order != 0)
+        return order;
     if (text_equal(a->waiter->namespace, b->waiter->namespace))
         return waiter_compare(a->waiter, b->waiter);
     return waiter_compare_age(a->waiter, b->waiter);
+}
+
+bool order_may_be_circular(const struct standing *a, const struct standing *b)
+{
+    return compare_ranks(a, b) == 0 && !text_equal(a->waiter->namespace, b->waiter->namespace) &&
+           (a->priority != a->waiter->priority || b->priority != b->waiter->priority);
 }

@@ -21,3 +21,7 @@ struct standing order_standing(const struct cluster *cluster, const struct waite
 
 /* Negative if `a` goes first. */
 int order_compare(const struct standing *a, const struct standing *b);
+
+/* Whether age alone parts them, and a cap makes it so. Each namespace still goes by its own
+ * priorities, so three such can each be ahead of the next. Whoever holds room then keeps it. */
+bool order_may_be_circular(const struct standing *a, const struct standing *b);

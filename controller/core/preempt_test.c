@@ -457,6 +457,21 @@ TEST(the_end_of_a_hold_lets_one_preempt_who_waits_for_quota)
     assert_string_equal(running(world), "h");
 }
 
+TEST(a_hold_does_not_go_round_among_claims_that_a_cap_makes_equal)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_put(world, "GPUPool", "default", "spec: {maxPriority: 1, minRuntime: 1h}");
+    run(world, "third/busy", SLICE(1, low));
+    run(world, "team/m", WHOLE(mid));
+    run(world, "l", WHOLE(low));
+    run(world, "team/h", WHOLE(high));
+    int64_t epoch = world->cluster.book_epoch;
+    world->cluster.rules_epoch++;
+    world_settle(world);
+    assert_int_equal(world->cluster.book_epoch, epoch);
+}
+
 TEST(a_victim_comes_of_age)
 {
     auto_world struct world *world = pool_of(1);
@@ -532,6 +547,7 @@ int main(void)
         cmocka_unit_test(a_gang_is_told_which_member_or_which_size_holds_it_up),
         cmocka_unit_test(nobody_is_evicted_before_the_reservation_is_committed),
         cmocka_unit_test(the_end_of_a_hold_lets_one_preempt_who_waits_for_quota),
+        cmocka_unit_test(a_hold_does_not_go_round_among_claims_that_a_cap_makes_equal),
         cmocka_unit_test(a_victim_comes_of_age),
         cmocka_unit_test(a_growth_preempts_and_the_standing_victim_returns_to_the_queue),
         cmocka_unit_test(slices_of_a_gang_get_distinct_cards),
