@@ -6,6 +6,7 @@
 #include "controller/core/cardfit.h"
 #include "controller/core/nodefit.h"
 #include "controller/core/queue.h"
+#include "controller/core/residence.h"
 #include "controller/core/whatif.h"
 
 /* A mark of all zeroes lets the grant off. */
@@ -121,7 +122,7 @@ static bool is_crowded(const struct cluster *cluster, const struct grant *grant)
             return true;
     vec_foreach(item, &host->pods) {
         const struct pod *pod = *item;
-        const struct grant *own = pod->handle ? books_grant_of_pod(cluster, pod) : NULL;
+        const struct grant *own = pod->handle ? residence_grant_of(cluster, pod) : NULL;
 
         if (own && !own->leaving && nodefit_room(cluster, pod, host, VIEW_PLANNED) != NODE_FITS)
             return true;

@@ -1,6 +1,6 @@
 #include "controller/core/nodefit.h"
 
-#include "controller/core/books.h"
+#include "controller/core/residence.h"
 #include "lib/api/names.h"
 
 void nodefit_init(struct nodefit *fit, const struct cluster *cluster, const struct pod *pod,
@@ -29,7 +29,7 @@ static bool is_in_the_way(const struct cluster *cluster, const struct pod *pod,
                           const struct pod *neighbour, enum view view)
 {
     const struct grant *grant =
-        view == VIEW_PLANNED && neighbour->handle ? books_grant_of_pod(cluster, neighbour) : NULL;
+        view == VIEW_PLANNED && neighbour->handle ? residence_grant_of(cluster, neighbour) : NULL;
 
     return neighbour != pod && !(grant && grant->leaving);
 }

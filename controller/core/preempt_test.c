@@ -472,6 +472,22 @@ TEST(a_hold_does_not_go_round_among_claims_that_a_cap_makes_equal)
     assert_int_equal(world->cluster.book_epoch, epoch);
 }
 
+TEST(the_node_is_kept_for_the_pod_of_a_standing_preemptor)
+{
+    static const char cpus[] = "resources: {requests: {cpu: '5'}}";
+    auto_world struct world *world = pool_of(1);
+
+    run(world, "victim", WHOLE(low));
+    world->evictions_refused = true;
+    world_pod(world, "user", "c", cpus);
+    world_claim(world, "c", SLICE(8, high));
+    world_settle(world);
+    world_pod(world, "late", SLICE(1, low), cpus);
+    assert_contains(world_outcome_of_pod(world, "late"), "WaitingForCapacity");
+    world->evictions_refused = false;
+    assert_string_equal(running(world), "user");
+}
+
 TEST(a_victim_comes_of_age)
 {
     auto_world struct world *world = pool_of(1);
@@ -548,6 +564,7 @@ int main(void)
         cmocka_unit_test(nobody_is_evicted_before_the_reservation_is_committed),
         cmocka_unit_test(the_end_of_a_hold_lets_one_preempt_who_waits_for_quota),
         cmocka_unit_test(a_hold_does_not_go_round_among_claims_that_a_cap_makes_equal),
+        cmocka_unit_test(the_node_is_kept_for_the_pod_of_a_standing_preemptor),
         cmocka_unit_test(a_victim_comes_of_age),
         cmocka_unit_test(a_growth_preempts_and_the_standing_victim_returns_to_the_queue),
         cmocka_unit_test(slices_of_a_gang_get_distinct_cards),

@@ -1,6 +1,19 @@
 #include "controller/core/residence.h"
 
 #include "controller/core/books.h"
+#include "controller/core/queue.h"
+
+const struct grant *residence_grant_of(const struct cluster *cluster, const struct pod *pod)
+{
+    const struct grant *grant = books_grant_of_pod(cluster, pod);
+    const struct claim *claim = grant ? NULL : map_get(&cluster->claims, pod->claim);
+
+    if (!claim)
+        return grant;
+    grant = books_grant_of_claim(cluster, claim->meta.uid);
+    return grant && grant_is_reserved(grant) && queue_first_pod(cluster, claim) == pod ? grant
+                                                                                       : NULL;
+}
 
 static struct host *home_of(struct cluster *cluster, const struct pod *pod)
 {
@@ -8,7 +21,7 @@ static struct host *home_of(struct cluster *cluster, const struct pod *pod)
         return NULL;
     if (pod->node)
         return cluster_host(cluster, pod->node);
-    const struct grant *grant = books_grant_of_pod(cluster, pod);
+    const struct grant *grant = residence_grant_of(cluster, pod);
     return grant ? grant->host : NULL;
 }
 
@@ -68,4 +81,13 @@ void residence_update(struct cluster *cluster, const struct pod *pod)
 {
     if (home_of(cluster, pod) != map_get(&cluster->residences, pod->meta.uid))
         residence_replace(cluster, pod, pod);
+}
+
+void residence_update_users(struct cluster *cluster, const char *claim)
+{
+    const struct pointers *pods = multimap_get(&cluster->pods_by_claim, claim);
+
+    vec_foreach(pod, pods)
+        if (!((const struct pod *)*pod)->node)
+            residence_update(cluster, *pod);
 }

@@ -11,3 +11,10 @@ struct host *residence_assume(struct cluster *cluster, const struct pod *pod, st
 
 /* `new` is the same pod as `old`, in a later version; or one of them is NULL. */
 void residence_replace(struct cluster *cluster, const struct pod *old, const struct pod *new);
+
+/* The same for the pods that name a standing claim. */
+void residence_update_users(struct cluster *cluster, const char *claim);
+
+/* The grant that gives a pod its place: its own, or the reservation of the standing claim that it
+ * is the first to wait for. May be NULL. */
+const struct grant *residence_grant_of(const struct cluster *cluster, const struct pod *pod);

@@ -8,6 +8,7 @@
 #include "controller/core/hold.h"
 #include "controller/core/migration.h"
 #include "controller/core/move.h"
+#include "controller/core/residence.h"
 #include "controller/core/review.h"
 #include "controller/core/step.h"
 #include "controller/core/turn.h"
@@ -97,6 +98,7 @@ static void sort_claim(struct cluster *cluster, const char *key)
     const struct claim *claim = map_get(&cluster->claims, key);
     const struct pointers *pods = multimap_get(&cluster->pods_by_claim, key);
 
+    residence_update_users(cluster, key);
     queue_set_claim(cluster, key, claim && claim_is_waiting(cluster, claim) ? claim : NULL);
     vec_foreach(pod, pods)
         if (map_get(&cluster->waiting_pods, ((const struct pod *)*pod)->meta.key))
@@ -219,7 +221,9 @@ static bool upsets_the_queue(const struct cluster *cluster, const struct waiter 
                              bool entered)
 {
     return map_count(&cluster->freed) ||
-           (entered && (!served->newcomer || served->gang || served->reserved));
+           (entered &&
+            (!served->newcomer || served->gang || served->reserved ||
+             (!served->is_pod && multimap_get(&cluster->pods_by_claim, served->key)->count)));
 }
 
 /* Returns whether anyone was tried. */
