@@ -140,6 +140,8 @@ static bool has_right_to(const struct cluster *cluster, const struct grant *wait
 
     if (!claim || !claimant_of_claim(cluster, claim, queue_pod_of(cluster, claim)).preempts)
         return false;
+    if (part->reclaimed && grant_is_reserved(waiting))
+        return true; /* perhaps from the victim's preemptor, which would else be back at once */
     if (waiting->tenant == victim->tenant)
         return part->own_priority > priority;
     return part->priority > rank_capped(victim->tenant, victim->host->pool, priority) ||
