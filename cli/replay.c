@@ -55,9 +55,9 @@ static void add_node(struct stage *stage, const struct trace_node *row)
     stage->outcome.capacity += row->gpus * MILLI_PER_GPU;
 }
 
-static bool has_room(struct host *host, void *pod)
+static merit verify_room(struct host *host, merit estimate, void *pod)
 {
-    return nodefit_room(NULL, pod, host, VIEW_NOW) == NODE_FITS;
+    return nodefit_room(NULL, pod, host, VIEW_NOW) == NODE_FITS ? estimate : MERIT_NONE;
 }
 
 /* In a cluster, the scheduler places such a pod. Here it takes a node without GPUs if it can, and
@@ -67,9 +67,9 @@ static const struct host *place_without_gpu(struct stage *stage, struct pod *pod
     struct cluster *cluster = &stage->cluster;
 
     vec_foreach(host, &stage->plain_hosts)
-        if (has_room(*host, pod))
+        if (nodefit_room(cluster, pod, *host, VIEW_NOW) == NODE_FITS)
             return *host;
-    return ranking_find(&cluster->rankings, ranking_for(cluster, NULL, pod), has_room, pod);
+    return ranking_find(&cluster->rankings, ranking_for(cluster, NULL, pod), verify_room, pod);
 }
 
 static const struct host *place_with_gpu(struct stage *stage, const struct trace_pod *row,

@@ -114,7 +114,7 @@ static bool is_crowded(const struct cluster *cluster, const struct grant *grant)
 
     vec_foreach(card, &host->cards)
         if (grant_is_on(grant, card->gpu->uuid) &&
-            card_carries(host, card->gpu, &card->planned, MODE_VIRTUAL) != VERDICT_FITS)
+            card_could_carry(host, card->gpu, &card->planned, MODE_VIRTUAL) != VERDICT_FITS)
             return true;
     vec_foreach(account, &grant->tenant->accounts)
         if (!usage_within(&account->planned, &account->quota->max) &&

@@ -72,8 +72,7 @@ static void extend(struct search *search, struct quality quality, size_t size, s
     }
 }
 
-enum link linkset_choose(const struct inventory *inventory, size_t *cards, size_t total,
-                         size_t count)
+int linkset_choose(const struct inventory *inventory, size_t *cards, size_t total, size_t count)
 {
     struct search search = {inventory,         cards, total, count, top_speed(inventory),
                             .best.slowest = -1};
@@ -85,7 +84,7 @@ enum link linkset_choose(const struct inventory *inventory, size_t *cards, size_
         cards[search.best_path[i]] = cards[i];
         cards[i] = chosen;
     }
-    return link_kind(search.best.slowest);
+    return search.best.slowest;
 }
 
 enum link linkset_fastest(const struct inventory *inventory)

@@ -50,12 +50,12 @@ TEST(no_set_is_better_than_the_chosen_one)
         for (size_t i = 0; i < CARDS * CARDS; i++)
             drawn[i / CARDS][i % CARDS] = LINK_HOST_BRIDGE + (int)(nrand48(dice) % 6);
         auto_cleanup(inventory_done) struct inventory inventory = inventory_of(CARDS, drawn_speed);
-        enum link slowest = linkset_choose(&inventory, cards, CARDS, count);
+        int slowest = linkset_choose(&inventory, cards, CARDS, count);
 
         for (size_t i = 0; i < count; i++)
             chosen |= 1U << cards[i];
         assert_int_equal(__builtin_popcount(chosen), count);
-        assert_int_equal(slowest, link_kind(quality_of(chosen) / 1000));
+        assert_int_equal(slowest, quality_of(chosen) / 1000);
         for (unsigned set = 0; set < 1U << CARDS; set++)
             if ((size_t)__builtin_popcount(set) == count)
                 assert_true(quality_of(set) <= quality_of(chosen));

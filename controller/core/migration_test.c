@@ -393,6 +393,23 @@ TEST(each_pool_has_its_own_nodes_namespaces_and_mode)
     assert_contains(world_outcome_of_claim(world, "x/slice"), "2 are kept for the other mode");
 }
 
+TEST(a_drained_claim_whose_growth_waits_moves_at_its_old_size)
+{
+    auto_world struct world *world = node_of(2);
+
+    world_pod(world, "p", "{limits: {memory: 8Gi}, selector: {uuids: [a-0]}}", "");
+    world_pod(world, "q", "{limits: {memory: 9Gi}, selector: {uuids: [a-1]}}", "");
+    world_settle(world);
+    world_claim(world, "c", "{limits: {memory: 7Gi, compute: 30}}");
+    assert_string_equal(world_outcome_of_claim(world, "c"), "a-1");
+    world_claim(world, "c", "{limits: {memory: 12Gi, compute: 30}}");
+    world->evictions_refused = true;
+    order(world, "{node: a, gpu: 1, state: Draining}");
+    world_settle(world);
+    assert_int_equal(host(world)->cards.items[0].booked.memory_mib, 15 * 1024);
+    assert_int_equal(host(world)->cards.items[0].booked.compute, 30);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -412,6 +429,7 @@ int main(void)
         cmocka_unit_test(what_outsiders_hold_is_sold_neither_whole_nor_to_a_growth),
         cmocka_unit_test(deleting_a_pool_evicts_nothing_even_if_the_next_has_another_mode),
         cmocka_unit_test(each_pool_has_its_own_nodes_namespaces_and_mode),
+        cmocka_unit_test(a_drained_claim_whose_growth_waits_moves_at_its_old_size),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

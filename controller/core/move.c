@@ -1,9 +1,10 @@
 #include "controller/core/move.h"
 
+#include "controller/core/explain.h"
 #include "controller/core/ouster.h"
 #include "controller/core/place.h"
 #include "controller/core/queue.h"
-#include "controller/core/request.h"
+#include "controller/core/resize.h"
 
 static bool find_place(struct cluster *cluster, struct grant *grant, const struct claim *claim,
                        int64_t now_ms, struct plan *plan)
@@ -73,14 +74,44 @@ bool move_is_due(const struct grant *grant)
     return grant_is_idle(grant) && ouster_of(grant).cause != OUSTER_NONE;
 }
 
+/* For a claim whose last edit is not in force: as it is bound. */
+static bool find_place_as_bound(struct cluster *cluster, struct grant *grant,
+                                const struct claim *claim, int64_t now_ms, struct plan *plan)
+{
+    const struct assignment *part = grant->parts.items;
+    const struct portion *has = &part->allocations.items->portion;
+    struct claim bound = *claim; /* borrows all */
+    struct claim_spec *spec = &bound.spec;
+
+    spec->mode = part->mode;
+    spec->count = (int64_t)part->allocations.count;
+    spec->requests = spec->limits = (struct amounts){.compute = COMPUTE_UNSET};
+    if (part->mode == MODE_VIRTUAL) {
+        spec->requests.memory.mib = has->memory_request_mib;
+        spec->limits.memory.mib = has->memory_limit_mib;
+    }
+    if (part->mode == MODE_VIRTUAL && has->compute_limit) {
+        spec->requests.compute = has->compute_request;
+        spec->limits.compute = has->compute_limit;
+    }
+
+    auto_buffer struct buffer text = {0};
+    describe_spec(spec, &text);
+    bound.spec_digest = fold(claim->spec_digest, buffer_text(&text));
+    return find_place(cluster, grant, &bound, now_ms, plan);
+}
+
 void move_away(struct cluster *cluster, struct grant *grant, int64_t now_ms,
                struct decision *decision)
 {
     const struct claim *claim = usable_claim_of(cluster, grant);
     struct plan *plan = vec_add(&decision->moves);
 
-    if (!claim || !find_place(cluster, grant, claim, now_ms, plan))
-        *plan = (struct plan){.host = grant->host, .replaces = grant};
+    if (claim &&
+        (find_place(cluster, grant, claim, now_ms, plan) ||
+         (resize_is_due(grant, claim) && find_place_as_bound(cluster, grant, claim, now_ms, plan))))
+        return;
+    *plan = (struct plan){.host = grant->host, .replaces = grant};
 }
 
 void move_tell(struct cluster *cluster, const struct decision *decision)

@@ -16,7 +16,10 @@ struct score {
 };
 
 #define MOST_LEFT 2000
-#define WASTE_BITS 27
+#define WASTE_BITS 24
+#define SLOWNESS_BITS 7
+#define SLOWNESS_SHIFT 55 /* the bits of the fields after it */
+#define MOST_SPEED ((1 << SLOWNESS_BITS) - 1)
 
 static void append(merit *packed, int64_t value, int bits)
 {
@@ -30,14 +33,21 @@ static merit pack(const struct score *score)
     merit packed = 0;
 
     append(&packed, score->unwritable, 1);
-    append(&packed, score->slowness, 3);
+    append(&packed, score->slowness, SLOWNESS_BITS);
     append(&packed, score->opens, 1);
     append(&packed, score->waste + (INT64_C(1) << (WASTE_BITS - 1)), WASTE_BITS);
     append(&packed, score->bond, 3);
     append(&packed, score->left, 11);
-    append(&packed, score->gib, 10);
+    append(&packed, score->gib, 9);
     append(&packed, score->empty_cards, 7);
     return packed;
+}
+
+merit merit_with_link(merit estimate, int speed)
+{
+    merit field = (merit)MOST_SPEED << SLOWNESS_SHIFT;
+
+    return (estimate & ~field) | (merit)(MOST_SPEED - speed) << SLOWNESS_SHIFT;
 }
 
 void shape_init(struct shape *shape, const struct mix *mix, const struct claim_spec *spec,
@@ -224,8 +234,8 @@ static merit judge_several(const struct prospect *prospect, const struct shape *
 
     if (total < shape->count)
         return MERIT_NONE;
-    enum link slowest = linkset_choose(inventory, cards, total, shape->count);
-    if (shape->topology_required && slowest < linkset_fastest(inventory))
+    int speed = linkset_choose(inventory, cards, total, shape->count);
+    if (shape->topology_required && link_kind(speed) < linkset_fastest(inventory))
         return MERIT_NONE;
 
     for (size_t i = 0; i < shape->count; i++) {
@@ -234,7 +244,7 @@ static merit judge_several(const struct prospect *prospect, const struct shape *
         add_effect(&effect, prospect, gap, &shape->wants[gap->kind]);
     }
     return conclude(prospect, &effect, shape->count,
-                    (struct score){.slowness = LINK_NVLINK - slowest,
+                    (struct score){.slowness = MOST_SPEED - speed,
                                    .gib = gib_of(prospect->mix, by_position[cards[0]])});
 }
 

@@ -25,6 +25,9 @@ void shape_done(struct shape *shape);
 typedef uint64_t merit;
 #define MERIT_NONE UINT64_MAX /* the request surely does not fit */
 
+/* That of a request for several cards, once it is known which it would get. */
+merit merit_with_link(merit estimate, int speed);
+
 /* In the unit of worth. */
 int64_t packing_waste(const struct mix *mix, const struct outline *outline);
 

@@ -108,6 +108,20 @@ TEST(several_cards_are_the_fastest_set_of_any_node)
     assert_string_equal(place(world, "{count: 2}"), "a-1 a-3");
 }
 
+TEST(a_link_counts_by_its_speed_and_only_between_cards_that_the_claim_can_have)
+{
+    auto_world struct world *world = linked_world();
+
+    world_add_node(world, "c", 0, 0);
+    world_edit(world, "GPUNode", "c",
+               "status: {gpus: [{uuid: s-0, model: S, memoryMiB: 500, links: X SYS SYS SYS}, "
+               "{uuid: s-1, model: S, memoryMiB: 500, links: SYS X SYS SYS}, "
+               "{uuid: l-2, model: L, memoryMiB: 4000, links: SYS SYS X NV18}, "
+               "{uuid: l-3, model: L, memoryMiB: 4000, links: SYS SYS NV18 X}]}");
+    assert_string_equal(place(world, "{count: 2, selector: {excludeUuids: [l-2]}}"), "a-0 a-2");
+    assert_string_equal(place(world, "{count: 2}"), "l-2 l-3");
+}
+
 TEST(single_cards_break_up_as_few_links_as_they_can)
 {
     auto_world struct world *world = linked_world();
@@ -166,6 +180,7 @@ int main(void)
         cmocka_unit_test(a_pod_that_needs_much_cpu_strands_no_card),
         cmocka_unit_test(a_node_that_is_ruled_out_hides_no_other),
         cmocka_unit_test(several_cards_are_the_fastest_set_of_any_node),
+        cmocka_unit_test(a_link_counts_by_its_speed_and_only_between_cards_that_the_claim_can_have),
         cmocka_unit_test(single_cards_break_up_as_few_links_as_they_can),
         cmocka_unit_test(a_required_topology_waits_where_a_preferred_one_settles),
         cmocka_unit_test(a_required_topology_preempts_on_one_link_only),

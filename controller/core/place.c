@@ -33,9 +33,19 @@ static bool try_cards(struct search *search, const struct host *host)
     return search->tried != NULL;
 }
 
-static bool accepts(struct host *host, void *data)
+static bool accepts(struct search *search, const struct host *host)
 {
-    return node_will_do(data, host) && try_cards(data, host);
+    return node_will_do(search, host) && try_cards(search, host);
+}
+
+static merit verify(struct host *host, merit estimate, void *data)
+{
+    struct search *search = data;
+
+    if (!accepts(search, host))
+        return MERIT_NONE;
+    return search->ranking->shape.count > 1 ? merit_with_link(estimate, search->trial.link_speed)
+                                            : estimate;
 }
 
 /* A ranking knows neither where a pod is wanted, nor the room that the demand itself gives up. */
@@ -52,12 +62,12 @@ static struct host *find_room(struct cluster *cluster, struct search *search)
 
     search->ranking = ranking_for(cluster, search->trial.order.items[0]->claim, pod);
     for (size_t i = 0; i < ARRAY_SIZE(own); i++)
-        if (own[i] && !own[i]->write_error && accepts(own[i], search))
+        if (own[i] && !own[i]->write_error && accepts(search, own[i]))
             return own[i];
 
-    struct host *best = ranking_find(&cluster->rankings, search->ranking, accepts, search);
+    struct host *best = ranking_find(&cluster->rankings, search->ranking, verify, search);
     for (size_t i = 0; (!best || best->write_error) && i < ARRAY_SIZE(own); i++)
-        if (own[i] && own[i]->write_error && accepts(own[i], search))
+        if (own[i] && own[i]->write_error && accepts(search, own[i]))
             return own[i];
     return best;
 }

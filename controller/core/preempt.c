@@ -266,7 +266,7 @@ static bool clear_own_cards(struct hunt *hunt, const struct plan *grown, bool ma
 
         if (want.memory_mib <= had.memory_mib && want.compute <= had.compute)
             continue;
-        if (card->holds)
+        if (card->holds || !card_is_open(host, card))
             return false;
         booking_add(&total, &want, 1);
         judge_list(&hunt->judge, &host->grants, &hunt->clearing.victims);

@@ -488,6 +488,32 @@ TEST(the_node_is_kept_for_the_pod_of_a_standing_preemptor)
     assert_string_equal(running(world), "user");
 }
 
+TEST(a_victim_is_let_off_though_outsiders_have_come_to_its_card)
+{
+    auto_world struct world *world = pool_of(1);
+
+    run(world, "l", SLICE(16, low));
+    world->evictions_refused = true;
+    run(world, "h", SLICE(8, high));
+    world_edit_card(world, "a", 0, "outsiderMiB: 256");
+    world_delete(world, "Pod", "h");
+    world_settle(world);
+    world->now_ms += POOL_DEFAULT_PREEMPTION_TIMEOUT_MS;
+    assert_string_equal(running(world), "l");
+}
+
+TEST(a_growth_preempts_nobody_on_a_card_that_is_closed)
+{
+    auto_world struct world *world = pool_of(1);
+
+    world_claim(world, "c", SLICE(4, high));
+    run(world, "user", "c");
+    run(world, "l", SLICE(8, low));
+    world_put(world, "GPUPool", "default", "spec: {overrides: [{node: a, state: Cordoned}]}");
+    world_claim(world, "c", SLICE(12, high));
+    assert_string_equal(running(world), "user l");
+}
+
 TEST(a_victim_comes_of_age)
 {
     auto_world struct world *world = pool_of(1);
@@ -565,6 +591,8 @@ int main(void)
         cmocka_unit_test(the_end_of_a_hold_lets_one_preempt_who_waits_for_quota),
         cmocka_unit_test(a_hold_does_not_go_round_among_claims_that_a_cap_makes_equal),
         cmocka_unit_test(the_node_is_kept_for_the_pod_of_a_standing_preemptor),
+        cmocka_unit_test(a_victim_is_let_off_though_outsiders_have_come_to_its_card),
+        cmocka_unit_test(a_growth_preempts_nobody_on_a_card_that_is_closed),
         cmocka_unit_test(a_victim_comes_of_age),
         cmocka_unit_test(a_growth_preempts_and_the_standing_victim_returns_to_the_queue),
         cmocka_unit_test(slices_of_a_gang_get_distinct_cards),

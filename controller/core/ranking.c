@@ -133,7 +133,7 @@ const struct ranking *ranking_for(struct cluster *cluster, const struct claim *c
 }
 
 struct host *ranking_find(const struct rankings *rankings, const struct ranking *ranking,
-                          bool (*accepts)(struct host *host, void *data), void *data)
+                          verify_host *verify, void *data)
 {
     const struct outlines *outlines = &rankings->outlines;
 
@@ -143,16 +143,17 @@ struct host *ranking_find(const struct rankings *rankings, const struct ranking 
     size_t first = start + find_best(ranking->merits + start, BLOCK);
     if (ranking->merits[first] == MERIT_NONE)
         return NULL;
-    if (accepts(outlines->items[first].host, data))
-        return outlines->items[first].host;
+    merit best = verify(outlines->items[first].host, ranking->merits[first], data);
+    struct host *found = best == MERIT_NONE ? NULL : outlines->items[first].host;
 
-    /* What an outline does not show has ruled it out, and may rule out any number of others. */
-    struct host *found = NULL;
-    merit bar = MERIT_NONE;
-    for (size_t i = 0; i < outlines->count; i++) {
-        if (i != first && ranking->merits[i] < bar && accepts(outlines->items[i].host, data)) {
+    /* What an outline does not show may count against any number of nodes. */
+    for (size_t i = 0; best != ranking->merits[first] && i < outlines->count; i++) {
+        if (i == first || ranking->merits[i] >= best)
+            continue;
+        merit real = verify(outlines->items[i].host, ranking->merits[i], data);
+        if (real < best) {
             found = outlines->items[i].host;
-            bar = ranking->merits[i];
+            best = real;
         }
     }
     return found;

@@ -31,9 +31,12 @@ void rankings_done(struct rankings *rankings);
 const struct ranking *ranking_for(struct cluster *cluster, const struct claim *claim,
                                   const struct pod *pod);
 
-/* The best node that `accepts` says yes to, or NULL. Its last yes need not be its last call. */
+/* Looks at the node itself. Returns its real merit, which is no better than the estimate. */
+typedef merit verify_host(struct host *host, merit estimate, void *data);
+
+/* The node of the best real merit, or NULL. It need not be the last that was verified. */
 struct host *ranking_find(const struct rankings *rankings, const struct ranking *ranking,
-                          bool (*accepts)(struct host *host, void *data), void *data);
+                          verify_host *verify, void *data);
 
 /* The best card of that node for a request of one; else NULL. */
 const struct gpu *ranking_best_card(const struct rankings *rankings, const struct ranking *ranking,

@@ -207,18 +207,47 @@ static void list_like(const struct trial *trial, const struct candidate *first,
     }
 }
 
-/* Moves the best linked to the front. Returns whether they are linked well enough. Unless it
- * insists, a claim prefers the cards that it has, and waits for those that are nearest to free. */
-static bool heed_links(struct choice *choice, const struct claim_spec *spec, enum level level)
+/* Moves the best linked to the front, and returns the speed between them; or -1 if that is not
+ * enough. Unless it insists, a claim prefers the cards that it has, and waits for those that are
+ * nearest to free. */
+static int heed_links(struct choice *choice, const struct claim_spec *spec, enum level level)
 {
     size_t count = (size_t)claim_spec_count(spec);
-    bool keeps = choice->by_position[choice->cards[count - 1]]->score == SCORE_KEPT;
 
-    if (count == 1 || (!spec->topology_required && (keeps || level != LEVEL_ROOM)))
-        return true;
+    if (choice->count < count)
+        return -1;
+    if (count == 1 || (!spec->topology_required && level != LEVEL_ROOM))
+        return 0;
+
     enum link needed = spec->topology_required ? linkset_fastest(choice->inventory) : LINK_UNKNOWN;
-    return (keeps && linkset_choose(choice->inventory, choice->cards, count, count) >= needed) ||
-           linkset_choose(choice->inventory, choice->cards, choice->count, count) >= needed;
+    bool keeps = choice->by_position[choice->cards[count - 1]]->score == SCORE_KEPT;
+    int speed = keeps ? linkset_choose(choice->inventory, choice->cards, count, count) : -1;
+    if (speed < 0 || link_kind(speed) < needed)
+        speed = linkset_choose(choice->inventory, choice->cards, choice->count, count);
+    return link_kind(speed) >= needed ? speed : -1;
+}
+
+/* Of the models that the node has, the first card of the best linked. */
+static const struct candidate *best_linked(const struct trial *trial, const struct claim_spec *spec,
+                                           enum level level, struct choice *choice)
+{
+    const struct candidate *best = trial->candidates.items, *previous = NULL;
+    int best_speed = -1;
+
+    if (claim_spec_count(spec) == 1 || level != LEVEL_ROOM || best->score == SCORE_KEPT)
+        return best;
+    vec_foreach(first, &trial->candidates) {
+        if (previous && text_equal(previous->gpu->model, first->gpu->model))
+            continue;
+        previous = first;
+        list_like(trial, first, spec, choice);
+        int speed = heed_links(choice, spec, level);
+        if (speed > best_speed) {
+            best = first;
+            best_speed = speed;
+        }
+    }
+    return best;
 }
 
 /* Gives the part the first cards of the choice, and returns the sum of their scores. */
@@ -236,29 +265,42 @@ static int64_t take_cards(struct assignment *part, const struct choice *choice, 
     return score;
 }
 
+static bool take_from(struct trial *trial, const struct candidate *first, enum level level,
+                      struct assignment *part, const struct claim_spec *spec, struct choice *choice)
+{
+    list_like(trial, first, spec, choice);
+    int speed = heed_links(choice, spec, level);
+    if (speed < 0)
+        return false;
+
+    int64_t score = take_cards(part, choice, (size_t)claim_spec_count(spec));
+    if (level != LEVEL_CARDS &&
+        !quota_admits(trial->cluster, &trial->parts, trial->demand->replaces, trial->view,
+                      level == LEVEL_QUOTA_ALONE, &trial->excess))
+        return false;
+    trial->score += score;
+    if (part == trial->parts.items)
+        trial->link_speed = speed;
+    return true;
+}
+
 static bool fit_part(struct trial *trial, const struct host *host, enum level level,
                      struct assignment *part, const struct claim_spec *spec)
 {
-    size_t count = (size_t)claim_spec_count(spec);
     struct choice choice;
 
     choice.inventory = &host->gpunode->inventory;
     find_candidates(trial, host, level, part, spec);
+    if (trial->candidates.count < (size_t)claim_spec_count(spec))
+        return false;
 
     /* The best card may be of a model that is too rare here, or that a quota rules out. */
-    vec_foreach(first, &trial->candidates) {
-        list_like(trial, first, spec, &choice);
-        if (choice.count < count || !heed_links(&choice, spec, level))
-            continue;
-
-        int64_t score = take_cards(part, &choice, count);
-        if (level == LEVEL_CARDS ||
-            quota_admits(trial->cluster, &trial->parts, trial->demand->replaces, trial->view,
-                         level == LEVEL_QUOTA_ALONE, &trial->excess)) {
-            trial->score += score;
+    const struct candidate *best = best_linked(trial, spec, level, &choice);
+    if (take_from(trial, best, level, part, spec, &choice))
+        return true;
+    vec_foreach(first, &trial->candidates)
+        if (first != best && take_from(trial, first, level, part, spec, &choice))
             return true;
-        }
-    }
     return false;
 }
 

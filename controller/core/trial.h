@@ -38,6 +38,7 @@ struct trial {
     struct VEC(const struct need *) order;
     struct VEC(struct candidate) candidates;
 
+    int link_speed;       /* after a success: the slowest between the largest need's cards */
     int64_t score;        /* after a success; lower is better */
     struct excess excess; /* after a failure, if a quota caused it; else its quota is NULL */
 };

@@ -42,7 +42,7 @@ void gpu_done(struct gpu *gpu)
 bool gpu_model_matches(const struct strings *patterns, const char *model)
 {
     vec_foreach(pattern, patterns)
-        if (fnmatch(*pattern, model ? model : "", FNM_CASEFOLD) == 0)
+        if (fnmatch(*pattern, model ? model : "", FNM_CASEFOLD) == 0 || text_equal(*pattern, model))
             return true;
     return false;
 }

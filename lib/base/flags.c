@@ -127,8 +127,10 @@ static int scan(const struct program *program, int argc, char **argv, bool apply
         if (option >= OPTION_HELP && is_abbreviated(argv[at], &options[index]))
             option = '?';
         for (size_t i = 0; i < program->flag_count; i++)
-            if (option == program->flags[i].letter)
+            if (option == program->flags[i].letter) {
                 option = OPTION_FIRST_FLAG + (int)i;
+                optarg += optarg == argv[at] + 2 && *optarg == '='; /* -o=json, as kubectl has it */
+            }
         int result =
             apply || option < OPTION_LOG_LEVEL ? handle(program, option, argv[at], err) : 0;
         if (result != 0)

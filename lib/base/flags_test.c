@@ -41,7 +41,7 @@ TEST(each_kind_of_flag_is_stored)
     assert_int_equal(peers.count, 2);
     assert_string_equal(peers.items[1], "y");
 
-    assert_int_equal(parse("--verbose -p 8 -p9"), 0);
+    assert_int_equal(parse("--verbose -p7 -p 8 -p=9"), 0);
     assert_int_equal(port, 9);
 
     assert_int_equal(parse("--verbose=true --verbose=false"), 0);
