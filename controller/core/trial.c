@@ -186,7 +186,7 @@ static void find_candidates(struct trial *trial, const struct host *host, enum l
 /* A selection of the candidates, best first. */
 struct choice {
     const struct inventory *inventory;
-    size_t count, cards[GPUNODE_MAX_GPUS];
+    size_t wanted, count, cards[GPUNODE_MAX_GPUS];
     const struct candidate *by_position[GPUNODE_MAX_GPUS];
 };
 
@@ -212,11 +212,11 @@ static void list_like(const struct trial *trial, const struct candidate *first,
  * nearest to free. */
 static int heed_links(struct choice *choice, const struct claim_spec *spec, enum level level)
 {
-    size_t count = (size_t)claim_spec_count(spec);
+    size_t count = choice->wanted;
 
     if (choice->count < count)
         return -1;
-    if (count == 1 || (!spec->topology_required && level != LEVEL_ROOM))
+    if (count <= 1 || (!spec->topology_required && level != LEVEL_ROOM))
         return 0;
 
     enum link needed = spec->topology_required ? linkset_fastest(choice->inventory) : LINK_UNKNOWN;
@@ -234,7 +234,7 @@ static const struct candidate *best_linked(const struct trial *trial, const stru
     const struct candidate *best = trial->candidates.items, *previous = NULL;
     int best_speed = -1;
 
-    if (claim_spec_count(spec) == 1 || level != LEVEL_ROOM || best->score == SCORE_KEPT)
+    if (choice->wanted == 1 || level != LEVEL_ROOM || best->score == SCORE_KEPT)
         return best;
     vec_foreach(first, &trial->candidates) {
         if (previous && text_equal(previous->gpu->model, first->gpu->model))
@@ -251,17 +251,17 @@ static const struct candidate *best_linked(const struct trial *trial, const stru
 }
 
 /* Gives the part the first cards of the choice, and returns the sum of their scores. */
-static int64_t take_cards(struct assignment *part, const struct choice *choice, size_t count)
+static int64_t take_cards(struct assignment *part, const struct choice *choice)
 {
     int64_t score = 0;
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < choice->wanted; i++) {
         const struct candidate *taken = choice->by_position[choice->cards[i]];
 
         part->allocations.items[i] = allocation_on(taken->gpu, taken->portion);
         score += taken->score;
     }
-    part->allocations.count = count;
+    part->allocations.count = choice->wanted;
     return score;
 }
 
@@ -273,7 +273,7 @@ static bool take_from(struct trial *trial, const struct candidate *first, enum l
     if (speed < 0)
         return false;
 
-    int64_t score = take_cards(part, choice, (size_t)claim_spec_count(spec));
+    int64_t score = take_cards(part, choice);
     if (level != LEVEL_CARDS &&
         !quota_admits(trial->cluster, &trial->parts, trial->demand->replaces, trial->view,
                       level == LEVEL_QUOTA_ALONE, &trial->excess))
@@ -290,8 +290,9 @@ static bool fit_part(struct trial *trial, const struct host *host, enum level le
     struct choice choice;
 
     choice.inventory = &host->gpunode->inventory;
+    choice.wanted = (size_t)claim_spec_count(spec);
     find_candidates(trial, host, level, part, spec);
-    if (trial->candidates.count < (size_t)claim_spec_count(spec))
+    if (trial->candidates.count < choice.wanted)
         return false;
 
     /* The best card may be of a model that is too rare here, or that a quota rules out. */
