@@ -1,11 +1,8 @@
 #include "lib/base/map.h"
 
-#include <pthread.h>
-#include <stdint.h>
+#include "lib/base/hash.h"
 
-#include "lib/base/random.h"
-
-#define HASH_FUNCTION(key, length, hash) ((hash) = keyed_hash((const char *)(key), length))
+#define HASH_FUNCTION(key, length, hash) ((hash) = hash_bytes(key, length))
 #define uthash_malloc(size) xcalloc(1, size)
 #include <uthash.h>
 
@@ -14,34 +11,6 @@ struct map_entry {
     void *value;
     char key[];
 };
-
-#define PRIME ((UINT64_C(1) << 61) - 1)
-
-static uint64_t hash_point, hash_multiplier;
-
-static void choose_hash(void)
-{
-    hash_point = random_below(PRIME - 2) + 2;
-    hash_multiplier = random_below(UINT64_MAX) | 1;
-}
-
-/* The key, as a polynomial, at a secret point modulo a prime; then multiply-shift. Both steps are
- * universal, so nobody who lacks the secrets can make keys collide. */
-static unsigned keyed_hash(const char *key, size_t length)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    uint64_t hash = length;
-
-    pthread_once(&once, choose_hash);
-    for (size_t at = 0; at < length; at += 7) {
-        uint64_t word = 0;
-        memcpy(&word, key + at, length - at < 7 ? length - at : 7);
-        unsigned __int128 product = (unsigned __int128)hash * hash_point + word;
-        hash = (uint64_t)(product & PRIME) + (uint64_t)(product >> 61);
-        hash = (hash & PRIME) + (hash >> 61);
-    }
-    return (unsigned)((hash * hash_multiplier) >> 32);
-}
 
 static struct map_entry *find(const struct map *map, const char *key)
 {
