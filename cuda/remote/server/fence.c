@@ -6,7 +6,8 @@
 #include "lib/base/file.h"
 
 #define LOWEST_ADDRESS (UINT64_C(1) << 30) /* below it, only small things find room */
-#define STACK_ROOM (UINT64_C(16) << 20)    /* the first thread only reads frames */
+#define KERNEL_ADDRESSES (UINT64_C(1) << 63)
+#define STACK_ROOM (UINT64_C(16) << 20) /* the first thread only reads frames */
 #define SMALLEST_PART (UINT64_C(2) << 20)
 #define MOST_MAPS_BYTES (1024 * 1024)
 
@@ -56,10 +57,13 @@ int fence_in(struct territory territory, uint64_t server, struct error *err)
     if (file_read("/proc/self/maps", MOST_MAPS_BYTES, &maps, err) < 0)
         return -err->code;
 
-    for (char *line = maps.data; line && *line && from < stack; line = strchr(line, '\n')) {
+    /* The stack need not be the highest: an emulator puts it wherever there is room. */
+    for (char *line = maps.data; line && line[0] && line[1]; line = strchr(line, '\n')) {
         uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
         bool is_stack = start <= stack && stack < end;
 
+        if (start >= KERNEL_ADDRESSES)
+            break;
         if (take_gap((struct range){from, start - (is_stack ? STACK_ROOM : 0)}, own, err) < 0)
             return -err->code;
         from = MAX(from, end);
