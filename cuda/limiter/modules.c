@@ -54,8 +54,8 @@ static int64_t fall(int64_t from_bytes, int64_t to_bytes)
 }
 
 /*
- * Other threads and the neighbours move the free memory too, and must not be charged here. So more
- * than a block counts only as far as an unload gives it back, and a second load takes it again.
+ * Other threads and the neighbours move the free memory too, and must not be charged here. So a
+ * fall counts only as far as an unload gives it back, and a second load takes it again.
  */
 static CUresult load_and_measure(const struct load *load, int64_t *ret_bytes)
 {
@@ -63,7 +63,7 @@ static CUresult load_and_measure(const struct load *load, int64_t *ret_bytes)
     CUresult result = load->call(load);
     int64_t loaded = free_bytes();
     *ret_bytes = fall(before, loaded);
-    if (result != CUDA_SUCCESS || *ret_bytes <= BLOCK_BYTES)
+    if (result != CUDA_SUCCESS || *ret_bytes == 0)
         return result;
 
     unload(load);

@@ -315,20 +315,30 @@ static int64_t step_load_from_pipe(int64_t unused)
     return charged_mib(0) + unused;
 }
 
-TEST(what_a_neighbour_takes_during_a_load_is_not_the_modules)
+/* Returns what the loader is charged in all. */
+static int64_t load_while_a_neighbour_takes(int64_t mib, struct tenant loader, const char *module)
 {
-    struct tenant loader = with_free(100, 0), neighbour = tenant_on_card();
+    auto_free char *replace = xasprintf("rm pipe; echo '%s' >pipe", module);
+    struct tenant neighbour = tenant_on_card();
     assert_int_equal(tenant_run(neighbour, step_start, 0), 0);
+    unlink("pipe");
     assert_int_equal(mkfifo("pipe", 0600), 0);
     tenant_send(loader, step_load_from_pipe, 0);
 
     /* The load has begun once this opens. Any later one finds a plain file. */
     FILE *pipe = xcheck(fopen("pipe", "we"));
-    assert_int_equal(tenant_run(neighbour, step_allocate_mib, 500), 0);
-    node_shell(0, "rm pipe; echo '" MODULE_OF_40_MIB "' >pipe");
-    fputs(MODULE_OF_40_MIB, pipe);
+    assert_int_equal(tenant_run(neighbour, step_allocate_mib, mib), 0);
+    node_shell(0, replace);
+    fputs(module, pipe);
     fclose(pipe);
-    assert_int_equal(tenant_receive(loader), 40);
+    return tenant_receive(loader);
+}
+
+TEST(what_a_neighbour_takes_during_a_load_is_not_the_modules)
+{
+    struct tenant loader = with_free(100, 0);
+    assert_int_equal(load_while_a_neighbour_takes(2, loader, MODULE_WITH("")), 0);
+    assert_int_equal(load_while_a_neighbour_takes(500, loader, MODULE_OF_40_MIB), 40);
 }
 
 TENANT_TEST(no_kind_of_context_starts_without_room, with_free(298, 298))
