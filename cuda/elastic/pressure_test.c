@@ -5,18 +5,28 @@
 
 #include "cuda/elastic/claims_testing.h"
 
+#define DRIVERS_MARGIN_MIB 256
+
 static const char *const three[] = {"a", "b", "c"};
 
+static int64_t spilled_by_three_mib(void)
+{
+    return spilled_mib("a") + spilled_mib("b") + spilled_mib("c");
+}
+
+/* The last is ready once it has its own room, while the others may still be moving. */
 TEST(three_fill_their_limits_and_make_way_for_a_newcomer)
 {
+    const int64_t excess_mib = 3 * 1638 - (SMALL_MIB - DRIVERS_MARGIN_MIB);
     pid_t fillers[3];
 
     for (int i = 0; i < 3; i++)
         claim_set(three[i], (struct claim){.request_mib = 820, .limit_mib = 1638});
     for (int i = 0; i < 3; i++)
         fillers[i] = filler_start(three[i], i ? "--threads 2" : "--vmm");
-    int64_t before_mib = spilled_mib("a") + spilled_mib("b") + spilled_mib("c");
-    assert_in_range(before_mib, 3 * 1638 - SMALL_MIB, 3 * 1638 - SMALL_MIB + 300);
+    int64_t before_mib;
+    EVENTUALLY((before_mib = spilled_by_three_mib()) >= excess_mib &&
+               before_mib <= excess_mib + 44);
 
     claim_set("new", (struct claim){.request_mib = 1228, .limit_mib = 1228});
     pid_t newcomer = filler_start("new", "");
@@ -28,7 +38,7 @@ TEST(three_fill_their_limits_and_make_way_for_a_newcomer)
 
     filler_finish(newcomer);
     claim_remove("new");
-    EVENTUALLY(spilled_mib("a") + spilled_mib("b") + spilled_mib("c") <= before_mib + 100);
+    EVENTUALLY(spilled_by_three_mib() <= excess_mib + 100);
     for (int i = 0; i < 3; i++)
         filler_finish(fillers[i]);
 }
@@ -80,7 +90,7 @@ TEST(a_neighbour_that_does_not_respond_is_overdue_and_its_end_frees_the_room)
     assert_int_equal(tenant_run(owner, step_allocate_mib, 3000 - CONTEXT_MIB), 0);
 }
 
-TEST(a_shrink_below_use_spills_and_refuses_more)
+TEST(a_shrink_below_use_spills_and_refuses_more_and_a_little_room_is_used)
 {
     claim_set("a", (struct claim){.request_mib = 1000, .limit_mib = 3000});
     struct tenant tenant = claim_tenant("a");
@@ -90,6 +100,9 @@ TEST(a_shrink_below_use_spills_and_refuses_more)
     EVENTUALLY(card_held_mib(tenant.pid) == 1000 && spilled_mib("a") == 1800);
     EVENTUALLY(claims_held_mib() >= 1800);
     assert_int_equal(tenant_run(tenant, step_mark_mib, 2), CUDA_ERROR_OUT_OF_MEMORY);
+
+    claim_set("a", (struct claim){.request_mib = 500, .limit_mib = 1010});
+    EVENTUALLY(card_held_mib(tenant.pid) == 1010 && spilled_mib("a") == 1790);
     tenant_run(tenant, step_check_marks, 0);
 }
 
@@ -249,7 +262,7 @@ int main(void)
         claims_test(an_unused_request_is_lent_and_its_allocation_waits_for_it),
         claims_test(a_higher_priority_takes_the_room_of_the_lowest),
         claims_test(a_neighbour_that_does_not_respond_is_overdue_and_its_end_frees_the_room),
-        claims_test(a_shrink_below_use_spills_and_refuses_more),
+        claims_test(a_shrink_below_use_spills_and_refuses_more_and_a_little_room_is_used),
         claims_test(moves_are_safe_under_threads_streams_and_graphs_of_two_processes),
         claims_test(a_program_that_is_killed_in_mid_move_leaves_nothing_and_blocks_nobody),
         claims_test(a_lender_that_ends_in_mid_move_is_followed_by_the_next),

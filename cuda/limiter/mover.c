@@ -16,11 +16,12 @@
 
 #define LOOK_NS (250 * MS)
 
-/* A fetch stops the program, so the room must have lasted, and be worth it. */
+/* A fetch stops the program, so the room must have lasted, and longer if it is small. */
 #define FETCH_DELAY_NS (1000 * MS)
 #define MOST_FETCH_DELAY_NS (64000 * MS)
 #define FETCH_DELAY_PER_PATIENCE 16 /* so tries that fail cost a small share of its time */
-#define LEAST_FETCH_BYTES (32 * SLICE_MIB)
+#define SMALL_FETCH_BYTES (32 * SLICE_MIB)
+#define SMALL_FETCH_DELAY_NS (4000 * MS)
 
 #define PIN_TRIES 5
 
@@ -47,25 +48,27 @@ static bool must_spill(struct card *card)
     return card_standing(card).excess_bytes > 0 && blocks_movable(card).resident;
 }
 
-static bool could_fetch(struct card *card)
+/* How long the present room must last. 0 if nothing could be fetched into it. */
+static int64_t fetch_delay_ns(struct card *card)
 {
     int64_t least_bytes = blocks_movable(card).least_spilled_bytes;
     struct standing standing = card_standing(card);
     int64_t spilled_bytes = standing.used_bytes - standing.resident_bytes;
 
-    return least_bytes > 0 && standing.spare_bytes >= least_bytes &&
-           (standing.spare_bytes >= MIN(LEAST_FETCH_BYTES, spilled_bytes) ||
-            standing.owed_bytes > 0);
+    if (least_bytes == 0 || standing.spare_bytes < least_bytes)
+        return 0;
+    return standing.spare_bytes >= MIN(SMALL_FETCH_BYTES, spilled_bytes) || standing.owed_bytes > 0
+               ? FETCH_DELAY_NS
+               : SMALL_FETCH_DELAY_NS;
 }
 
 static bool should_fetch(struct card *card)
 {
     struct watch *watch = &watches[card_device(card)];
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = monotonic_ns(), delay_ns = fetch_delay_ns(card);
 
-    watch->spare_since_ns = could_fetch(card) ? watch->spare_since_ns ?: now_ns : 0;
-    return watch->spare_since_ns &&
-           now_ns - watch->spare_since_ns >= FETCH_DELAY_NS + watch->delay_ns;
+    watch->spare_since_ns = delay_ns ? watch->spare_since_ns ?: now_ns : 0;
+    return watch->spare_since_ns && now_ns - watch->spare_since_ns >= delay_ns + watch->delay_ns;
 }
 
 static bool spill(struct card *card)
