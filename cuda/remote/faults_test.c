@@ -13,6 +13,7 @@
 #include "lib/base/scratch_testing.h"
 
 #define CONTEXT_MIB 300
+#define MOST_SESSIONS 256
 #define PROBE REMOTELY "build/samples/gpu-probe"
 #define BASE (UINT64_C(0x1800) << 32)
 
@@ -120,6 +121,21 @@ static struct raw greet(uint64_t version, struct hello *ret)
                                     &(struct hello){WIRE_MAGIC, version, version + 1, BASE, 0, 1}));
     assert_true(channel_read_hello(raw.channel, ret));
     return raw;
+}
+
+TEST(one_session_too_many_is_closed_until_another_has_gone)
+{
+    struct raw sessions[MOST_SESSIONS];
+
+    for (size_t i = 0; i < ARRAY_SIZE(sessions); i++)
+        sessions[i] = greet(WIRE_VERSION, &(struct hello){0});
+    auto_fd int extra = farm_connect(0);
+    assert_int_equal(read(extra, &(char){0}, 1), 0);
+    farm_await_log("at most 256 sessions");
+
+    for (size_t i = 0; i < ARRAY_SIZE(sessions); i++)
+        raw_done(&sessions[i]);
+    node_shell(0, "for i in $(seq 100); do " PROBE " && exit; sleep 0.1; done; exit 1");
 }
 
 static uint32_t op_of(const char *name)
@@ -276,9 +292,10 @@ TEST(a_cut_link_fails_a_wait_and_a_send_within_ten_seconds_and_frees_the_memory)
     node_shell(0, "ls client/shared/unreachable.* && " PROBE " && test -z \"$(ls client/shared)\"");
 }
 
-TEST(a_long_wait_and_a_stopped_client_are_no_faults)
+TEST(a_long_wait_and_a_stopped_client_are_no_faults_but_a_silent_stranger_is)
 {
     struct tenant waiter = started_on(0), stopped = started_on(1);
+    auto_fd int stranger = farm_connect(0);
 
     tenant_send(waiter, step_wait_for_ever, 0);
     kill(stopped.pid, SIGSTOP);
@@ -286,6 +303,8 @@ TEST(a_long_wait_and_a_stopped_client_are_no_faults)
     kill(stopped.pid, SIGCONT);
     assert_int_equal(tenant_run(stopped, step_allocate_mib, 2), 0);
     assert_string_equal(node_shell(0, "cat reports"), "");
+    farm_await_log("it has not shown a key in time");
+    assert_int_equal(read(stranger, &(char){0}, 1), 0);
 }
 
 int main(void)
@@ -295,12 +314,13 @@ int main(void)
         farm_test(a_client_with_no_key_or_no_tls_is_refused),
         farm_test(when_its_claim_ends_a_client_is_put_out_and_stays_out),
         farm_test(connections_that_show_no_key_keep_nobody_out),
+        farm_test(one_session_too_many_is_closed_until_another_has_gone),
         farm_test(versions_are_agreed_and_an_unknown_call_ends_nothing),
         farm_test(a_malformed_frame_or_a_stale_handle_ends_that_connection_only),
         farm_test(a_dead_client_s_memory_is_freed),
         farm_test(a_dead_server_fails_its_calls_and_no_other_s),
         farm_test(a_cut_link_fails_a_wait_and_a_send_within_ten_seconds_and_frees_the_memory),
-        farm_test(a_long_wait_and_a_stopped_client_are_no_faults),
+        farm_test(a_long_wait_and_a_stopped_client_are_no_faults_but_a_silent_stranger_is),
     };
     return cmocka_run_group_tests(tests, enter_network, NULL);
 }
