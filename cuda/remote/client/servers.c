@@ -10,9 +10,6 @@
 #include "cuda/remote/client/threads.h"
 #include "cuda/remote/wire/handles.h"
 
-/* Clear of programs, libraries and the sanitizers' shadows, here and on a server. */
-#define PREFERRED_BASE (UINT64_C(0x1800) << 32)
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct servers *_Atomic connected;
 static _Atomic int failure;
@@ -56,7 +53,7 @@ static bool reserve_territory(struct territory *territory)
         if (low && !low_ranges_are_free)
             munmap((void *)low, low_bytes);
     }
-    territory->base = reserve(PREFERRED_BASE, TERRITORY_HIGH_BYTES);
+    territory->base = reserve(TERRITORY_PREFERRED_BASE, TERRITORY_HIGH_BYTES);
     if (!territory->base)
         report("cannot reserve addresses for the GPUs' memory: %m. Is `ulimit -v` set?");
     return territory->base;

@@ -9,7 +9,15 @@
 
 #include <stdint.h>
 
-#define TERRITORY_HIGH_BYTES (UINT64_C(1) << 45) /* for all servers */
+/* For all servers together. Clear of programs, libraries and ASan's shadow, on both ends. TSan
+ * leaves a program only 1.5 TiB, at the top. */
+#ifdef __SANITIZE_THREAD__
+#define TERRITORY_PREFERRED_BASE (UINT64_C(0x7e80) << 32)
+#define TERRITORY_HIGH_BYTES (UINT64_C(1) << 39)
+#else
+#define TERRITORY_PREFERRED_BASE (UINT64_C(0x1800) << 32)
+#define TERRITORY_HIGH_BYTES (UINT64_C(1) << 45)
+#endif
 #define TERRITORY_LOW_START (UINT64_C(64) << 30)
 #define TERRITORY_LOW_END (UINT64_C(768) << 30)
 
