@@ -38,8 +38,10 @@ static void converse(const char *frames, size_t length, struct served *served)
 {
     static const struct grpc_method methods[] = {{"/echo", echo}, {"/late", answer_late}, {0}};
     static const char preface[] = NGHTTP2_CLIENT_MAGIC "\0\0\0\4\0\0\0\0\0";
-    struct grpc_connections connections = {
-        .base = xcheck(event_base_new()), .methods = methods, .data = served};
+    struct grpc_connections connections = {.base = xcheck(event_base_new()),
+                                           .methods = methods,
+                                           .data = served,
+                                           .timeout_ms = GRPC_TIMEOUT_MS};
     int ends[2];
 
     PROPERTY(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);

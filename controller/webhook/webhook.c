@@ -195,6 +195,7 @@ int webhook_new(struct kube *kube, const struct webhook_config *config, struct w
 {
     const char *unit = config->alibaba_memory_unit ? config->alibaba_memory_unit : "GiB";
     const struct http_config http = {
+        .address = config->address,
         .port = config->port,
         .tls = true,
         .max_body_bytes = REVIEW_MAX_BYTES,

@@ -9,6 +9,7 @@ struct webhook;
 /* Everything in it must outlive the webhook. */
 struct webhook_config {
     const char *namespace; /* of the Service and the Secret */
+    const char *address;   /* NULL: all */
     int64_t port;
     const char *alibaba_memory_unit; /* "GiB" or "MiB"; NULL is GiB */
     struct strings keep_schedulers;  /* other vendors' schedulers that still run */

@@ -19,8 +19,14 @@ struct grpc_server *grpc_server_new(struct event_base *base, const char *socket_
 {
     struct grpc_server *server = xnew(struct grpc_server);
     server->path = xstrdup(socket_path);
-    server->connections = (struct grpc_connections){.base = base, .methods = methods, .data = data};
+    server->connections = (struct grpc_connections){
+        .base = base, .methods = methods, .data = data, .timeout_ms = GRPC_TIMEOUT_MS};
     return server;
+}
+
+void grpc_server_set_timeout(struct grpc_server *server, int64_t timeout_ms)
+{
+    server->connections.timeout_ms = timeout_ms;
 }
 
 static bool owns_path(const struct grpc_server *server)

@@ -1,5 +1,5 @@
-/* A gRPC server for unary calls on a Unix socket. It bounds its connections, its calls and the size
- * of a request, and knows nothing of protocol buffers. */
+/* A gRPC server for unary calls on a Unix socket. It bounds its connections, its calls, the size
+ * of a request and the time that a client may take, and knows nothing of protocol buffers. */
 #pragma once
 
 #include <event2/event.h>
@@ -8,6 +8,9 @@
 #include "lib/base/error.h"
 
 #define GRPC_MAX_REQUEST_BYTES ((size_t)64 * 1024)
+#define GRPC_MAX_CONNECTIONS 32
+#define GRPC_MAX_CALLS 1024
+#define GRPC_TIMEOUT_MS 30000
 
 struct grpc_server;
 struct grpc_call;
@@ -29,6 +32,10 @@ struct grpc_method {
 /* `methods` ends with a NULL path, and must outlive the server. All others are UNIMPLEMENTED. */
 struct grpc_server *grpc_server_new(struct event_base *base, const char *socket_path,
                                     const struct grpc_method *methods, void *data);
+
+/* A connection is closed if its client takes longer to greet, to send a request that it has begun,
+ * or to take a reply. One that is idle stays. Call it before listening. */
+void grpc_server_set_timeout(struct grpc_server *server, int64_t timeout_ms);
 
 /* Listens on the socket, which only its owner may use, in place of whatever is at its path. Does
  * nothing if its own socket is still there, so call it again to repair one that was removed. */

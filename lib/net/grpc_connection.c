@@ -11,8 +11,6 @@
 #define UNUSED __attribute__((unused))
 
 enum {
-    MAX_CONNECTIONS = 32,
-    MAX_CALLS = 1024,
     MAX_UNSENT_BYTES = 256 * 1024,
     PREFIX_BYTES = 5, /* before a message: whether it is compressed, and its length */
 };
@@ -23,6 +21,7 @@ struct grpc_connection {
     struct bufferevent *stream;
     nghttp2_session *session;
     struct timer *flush; /* nghttp2 must not be asked to send from within its callbacks */
+    struct timer *greeting_deadline;
     LIST_HEAD(, grpc_call) calls;
 };
 
@@ -41,11 +40,26 @@ struct grpc_call {
     const struct grpc_method *method;
     struct buffer body; /* the request, and then the reply */
     size_t sent;
+    struct timer *deadline; /* runs while it is the client's turn */
 };
+
+static void connection_free(struct grpc_connection *connection);
+
+static void on_late_greeting(void *connection)
+{
+    connection_free(connection);
+}
+
+/* A client that has stopped within a frame could not be told to end just the one call. */
+static void on_late_call(void *call)
+{
+    connection_free(((struct grpc_call *)call)->connection);
+}
 
 static void call_free(struct grpc_call *call)
 {
     call->owner->call_count--;
+    timer_free(call->deadline);
     buffer_done(&call->body);
     free(call);
 }
@@ -73,6 +87,7 @@ static void answer(struct grpc_call *call, const nghttp2_nv *headers, size_t cou
         return;
     }
     call->state = CALL_ANSWERED;
+    timer_start(call->deadline, call->owner->timeout_ms);
     if (nghttp2_submit_response(connection->session, call->id, headers, count, body) != 0)
         nghttp2_submit_rst_stream(connection->session, 0, call->id, NGHTTP2_INTERNAL_ERROR);
     timer_start(connection->flush, 0);
@@ -146,6 +161,7 @@ static void dispatch(struct grpc_call *call)
         return;
     }
     call->state = CALL_HANDLING;
+    timer_stop(call->deadline);
     call->method->handle(call, (const uint8_t *)request.data + PREFIX_BYTES,
                          request.length - PREFIX_BYTES, call->owner->data);
 }
@@ -162,13 +178,15 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
 
     if (frame->hd.type != NGHTTP2_HEADERS || frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
-    if (connection->owner->call_count >= MAX_CALLS)
+    if (connection->owner->call_count >= GRPC_MAX_CALLS)
         return nghttp2_submit_rst_stream(session, 0, frame->hd.stream_id, NGHTTP2_REFUSED_STREAM);
 
     struct grpc_call *call = xnew(struct grpc_call);
     call->owner = connection->owner;
     call->connection = connection;
     call->id = frame->hd.stream_id;
+    call->deadline = timer_new(call->owner->base, on_late_call, call);
+    timer_start(call->deadline, call->owner->timeout_ms);
     call->owner->call_count++;
     LIST_INSERT_HEAD(&connection->calls, call, link);
     return nghttp2_session_set_stream_user_data(session, call->id, call);
@@ -200,9 +218,13 @@ static int on_data(nghttp2_session *session, uint8_t flags UNUSED, int32_t id, c
     return 0;
 }
 
-static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *data UNUSED)
+static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *data)
 {
+    const struct grpc_connection *connection = data;
     struct grpc_call *call = receiving_call(session, frame->hd.stream_id);
+
+    if (frame->hd.type == NGHTTP2_SETTINGS)
+        timer_stop(connection->greeting_deadline);
     if (!call || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
         return 0;
 
@@ -233,6 +255,7 @@ static void connection_free(struct grpc_connection *connection)
     LIST_REMOVE(connection, link);
     connection->owner->count--;
     timer_free(connection->flush);
+    timer_free(connection->greeting_deadline);
     bufferevent_free(connection->stream);
     free(connection);
 }
@@ -248,6 +271,12 @@ static void flush(void *data)
            (length = nghttp2_session_mem_send(connection->session, &bytes)) > 0)
         if (evbuffer_add(output, bytes, (size_t)length) < 0)
             abort();
+
+    /* nghttp2 would queue answers without end for a client that sends and does not read. */
+    if (evbuffer_get_length(output) < MAX_UNSENT_BYTES)
+        bufferevent_enable(connection->stream, EV_READ);
+    else
+        bufferevent_disable(connection->stream, EV_READ);
 
     bool finished = evbuffer_get_length(output) == 0 &&
                     !nghttp2_session_want_read(connection->session) &&
@@ -284,7 +313,7 @@ static void on_closed(struct bufferevent *stream UNUSED, short events UNUSED, vo
 /* Each of these calls fails only when memory runs out. */
 static nghttp2_session *session_new(struct grpc_connection *connection)
 {
-    const nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_CALLS};
+    const nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, GRPC_MAX_CALLS};
     nghttp2_session_callbacks *callbacks;
     nghttp2_option *options;
     nghttp2_session *session;
@@ -310,22 +339,27 @@ static nghttp2_session *session_new(struct grpc_connection *connection)
 
 void grpc_connections_add(struct grpc_connections *connections, int fd)
 {
-    if (connections->count >= MAX_CONNECTIONS) {
+    if (connections->count >= GRPC_MAX_CONNECTIONS) {
         close(fd);
         return;
     }
 
+    const struct timeval timeout = {connections->timeout_ms / 1000,
+                                    connections->timeout_ms % 1000 * 1000};
     struct grpc_connection *connection = xnew(struct grpc_connection);
     connection->owner = connections;
     connection->session = session_new(connection);
     connection->flush = timer_new(connections->base, flush, connection);
+    connection->greeting_deadline = timer_new(connections->base, on_late_greeting, connection);
     connection->stream =
         xcheck(bufferevent_socket_new(connections->base, fd, BEV_OPT_CLOSE_ON_FREE));
     LIST_INSERT_HEAD(&connections->list, connection, link);
     connections->count++;
 
     bufferevent_setcb(connection->stream, on_readable, on_written, on_closed, connection);
+    bufferevent_set_timeouts(connection->stream, NULL, &timeout);
     bufferevent_enable(connection->stream, EV_READ);
+    timer_start(connection->greeting_deadline, connections->timeout_ms);
     timer_start(connection->flush, 0);
 }
 

@@ -9,6 +9,7 @@ struct grpc_connections {
     struct event_base *base;
     const struct grpc_method *methods;
     void *data;
+    int64_t timeout_ms;
 
     LIST_HEAD(, grpc_connection) list;
     int count;

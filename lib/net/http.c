@@ -73,7 +73,7 @@ static void on_request(struct evhttp_request *raw, void *data)
     bool path_known = false;
 
     *request = (struct http_request){server, raw};
-    http_clients_set_busy(&server->clients, evhttp_request_get_connection(raw), true);
+    http_clients_note_request(&server->clients, evhttp_request_get_connection(raw));
     vec_foreach(route, &server->routes) {
         if (!text_equal(route->path, path))
             continue;
@@ -125,7 +125,8 @@ int http_server_new(struct event_base *base, const struct http_config *config,
     set_limits(server, config);
     evhttp_set_bevcb(server->http, make_stream, server);
     evhttp_set_gencb(server->http, on_request, server);
-    xcheck(evhttp_accept_socket_with_handle(server->http, fd));
+    server->clients.listener = evhttp_bound_socket_get_listener(
+        xcheck(evhttp_accept_socket_with_handle(server->http, fd)));
     *ret = server;
     return 0;
 }
@@ -188,7 +189,7 @@ void http_reply(struct http_request *request, int status, const char *content_ty
 {
     struct evhttp_request *raw = request->raw;
 
-    http_clients_set_busy(&request->server->clients, evhttp_request_get_connection(raw), false);
+    http_clients_note_reply(&request->server->clients, evhttp_request_get_connection(raw), length);
     if (evhttp_add_header(evhttp_request_get_output_headers(raw), "Content-Type", content_type) ||
         evbuffer_add(evhttp_request_get_output_buffer(raw), body, length))
         abort(); /* out of memory */

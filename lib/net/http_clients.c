@@ -2,9 +2,17 @@
 
 #include <event2/buffer.h>
 #include <event2/event.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
 #include "lib/net/timer.h"
+
+/* libevent takes a line of a header in two pieces, and keeps it in three allocations. So short
+ * lines take tens of times their length. */
+#define PIECE_BYTES 64
+
+#define MAX_UNSENT_BYTES ((size_t)4 << 20)
+#define MAX_LARGEST_REPLIES 4
 
 struct http_client {
     struct http_clients *clients;
@@ -12,14 +20,22 @@ struct http_client {
     struct evhttp_connection *connection; /* NULL until it is adopted */
     struct event *adoption;
     struct timer *deadline;
-    int64_t held_bytes; /* received since its last reply */
-    bool busy;
+    int64_t held_bytes; /* of requests that have had no reply */
+    bool busy, dismissed;
 };
 
-static void release_bytes(struct http_client *client)
+static void set_held_bytes(struct http_client *client, int64_t bytes)
 {
-    client->clients->held_bytes -= client->held_bytes;
-    client->held_bytes = 0;
+    client->clients->held_bytes += bytes - client->held_bytes;
+    client->held_bytes = bytes;
+}
+
+/* libevent may be at work on the connection, so it is closed on the loop's next turn. */
+static void dismiss(struct http_client *client)
+{
+    client->dismissed = true;
+    set_held_bytes(client, 0);
+    timer_start(client->deadline, 0);
 }
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *data)
@@ -28,9 +44,11 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     struct http_clients *clients = client->clients;
 
     (void)input;
-    client->held_bytes += (int64_t)change->n_added;
-    clients->held_bytes += (int64_t)change->n_added;
-    if (change->n_added == 0 || clients->held_bytes <= clients->max_held_bytes)
+    if (client->dismissed)
+        return;
+    set_held_bytes(client, client->held_bytes + (int64_t)change->n_added +
+                               (change->n_deleted ? PIECE_BYTES : 0));
+    if (clients->held_bytes <= clients->max_held_bytes)
         return;
 
     vec_foreach(item, &clients->list) {
@@ -38,14 +56,13 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
         if (!other->busy && other->held_bytes > largest->held_bytes)
             largest = other;
     }
-    release_bytes(largest);
-    timer_start(largest->deadline, 0); /* libevent is still reading, so not from here */
+    dismiss(largest);
 }
 
 static void client_free(struct http_client *client)
 {
     pointers_remove(&client->clients->list, client);
-    release_bytes(client);
+    set_held_bytes(client, 0);
     evbuffer_remove_cb(bufferevent_get_input(client->stream), on_input, client);
     bufferevent_decref(client->stream);
     event_free(client->adoption);
@@ -88,6 +105,7 @@ static void on_adoption(evutil_socket_t fd, short events, void *data)
 
     (void)fd;
     (void)events;
+    evconnlistener_enable(clients->listener);
     bufferevent_getcb(client->stream, NULL, NULL, NULL, &connection);
     if (!connection) {
         client_free(client);
@@ -113,25 +131,69 @@ void http_clients_add(struct http_clients *clients, struct bufferevent *stream)
     xcheck(evbuffer_add_cb(bufferevent_get_input(stream), on_input, client));
     *vec_add(&clients->list) = client;
     event_active(client->adoption, 0, 0);
+
+    /* Or libevent would accept the whole backlog before any connection could be closed. */
+    if ((int64_t)clients->list.count > clients->max_count)
+        evconnlistener_disable(clients->listener);
 }
 
-void http_clients_set_busy(struct http_clients *clients, struct evhttp_connection *connection,
-                           bool busy)
+static struct http_client *client_of(const struct http_clients *clients,
+                                     const struct evhttp_connection *connection)
 {
     vec_foreach(item, &clients->list) {
         struct http_client *client = *item;
-        if (!connection || client->connection != connection)
-            continue;
-
-        client->busy = busy;
-        if (!busy) {
-            release_bytes(client);
-            timer_start(client->deadline, clients->timeout_ms);
-            pointers_remove(&clients->list, client);
-            *vec_add(&clients->list) = client;
-        }
-        return;
+        if (connection && client->connection == connection)
+            return client;
     }
+    return NULL;
+}
+
+void http_clients_note_request(struct http_clients *clients, struct evhttp_connection *connection)
+{
+    struct http_client *client = client_of(clients, connection);
+
+    if (client)
+        client->busy = true;
+}
+
+static size_t unsent_bytes(const struct http_client *client)
+{
+    return client->dismissed ? 0 : evbuffer_get_length(bufferevent_get_output(client->stream));
+}
+
+/* A page may be of any size, so the budget grows with the largest. */
+static void make_room_for_reply(struct http_clients *clients, size_t length)
+{
+    size_t total = length, largest = length;
+
+    vec_foreach(item, &clients->list) {
+        total += unsent_bytes(*item);
+        largest = MAX(largest, unsent_bytes(*item));
+    }
+    vec_foreach(item, &clients->list) {
+        size_t bytes = unsent_bytes(*item);
+        if (bytes > 0 && total > MAX(MAX_UNSENT_BYTES, MAX_LARGEST_REPLIES * largest)) {
+            total -= bytes;
+            dismiss(*item);
+        }
+    }
+}
+
+void http_clients_note_reply(struct http_clients *clients, struct evhttp_connection *connection,
+                             size_t length)
+{
+    struct http_client *client = client_of(clients, connection);
+
+    if (!client)
+        return;
+    make_room_for_reply(clients, length);
+    client->busy = false;
+    pointers_remove(&clients->list, client);
+    *vec_add(&clients->list) = client;
+    timer_start(client->deadline, client->dismissed ? 0 : clients->timeout_ms);
+
+    /* Requests that were sent ahead are still held. */
+    set_held_bytes(client, (int64_t)evbuffer_get_length(bufferevent_get_input(client->stream)));
 }
 
 void http_clients_done(struct http_clients *clients)

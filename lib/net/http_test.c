@@ -1,6 +1,7 @@
 #include "lib/net/http.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <openssl/ssl.h>
 
 #include "lib/base/testing.h"
@@ -11,6 +12,7 @@
 #define GET(path) "GET " path " HTTP/1.1\r\nHost: x\r\n\r\n"
 #define POST(length) "POST /echo HTTP/1.1\r\nHost: x\r\nContent-Length: " #length "\r\n\r\n"
 #define HOUR_MS 3600000
+#define LARGE_BYTES (16 << 20) /* more than sockets hold */
 
 /* The client and the server share one thread: the client turns the loop while it waits. */
 static struct loop *loop;
@@ -32,6 +34,14 @@ static void hold(struct http_request *request, void *data)
     held = request;
 }
 
+static void large(struct http_request *request, void *data)
+{
+    auto_free char *page = xasprintf("%*s", LARGE_BYTES, "end");
+
+    (void)data;
+    http_reply_text(request, 200, page);
+}
+
 static void start(struct http_config config)
 {
     struct error err;
@@ -42,6 +52,7 @@ static void start(struct http_config config)
     assert_int_equal(http_server_new(loop_base(loop), &config, &server, &err), 0);
     http_server_route(server, HTTP_POST, "/echo", echo, NULL);
     http_server_route(server, HTTP_GET, "/hold", hold, NULL);
+    http_server_route(server, HTTP_GET, "/large", large, NULL);
     alarm(60); /* ends a test that would wait for ever */
 }
 
@@ -73,7 +84,7 @@ static bool say(int fd, const char *text)
     return true;
 }
 
-static int dial(const char *text)
+static int dial_unnoticed(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)http_server_port(server)),
@@ -81,6 +92,13 @@ static int dial(const char *text)
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    return fd;
+}
+
+static int dial(const char *text)
+{
+    int fd = dial_unnoticed();
+
     turn();
     say(fd, text);
     return fd;
@@ -190,6 +208,118 @@ TEST(unfinished_requests_share_a_budget)
         close(others[i]);
 }
 
+TEST(a_head_may_have_16_kib)
+{
+    auto_free char *fits = xasprintf("GET / HTTP/1.1\r\nA: %*s\r\n\r\n", 16000, "x");
+    auto_free char *endless = xasprintf("GET / HTTP/1.1\r\nA: %*s", 16400, "x");
+
+    start((struct http_config){0});
+    auto_fd int first = dial(fits), second = dial(endless);
+    assert_true(hears(first, " 404 "));
+    assert_true(hears(second, " 400 "));
+}
+
+TEST(short_lines_count_for_the_memory_that_they_take)
+{
+    auto_buffer struct buffer head = {0};
+
+    buffer_printf(&head, "GET / HTTP/1.1\r\n");
+    for (int i = 0; i < 4000; i++)
+        buffer_printf(&head, "a:\n");
+    start((struct http_config){.max_connections = 8});
+    auto_fd int fd = dial(buffer_text(&head));
+    assert_false(hears(fd, "HTTP"));
+}
+
+/* Returns how many bytes come before the server closes the connection, or `most`. */
+static size_t drain(int fd, size_t most)
+{
+    size_t total = 0;
+
+    for (ssize_t length; total < most; turn()) {
+        static char bytes[1 << 20];
+
+        length = recv(fd, bytes, sizeof bytes, MSG_DONTWAIT);
+        if (length == 0 || (length < 0 && errno != EAGAIN))
+            break;
+        total += length > 0 ? (size_t)length : 0;
+    }
+    return total;
+}
+
+TEST(requests_that_are_sent_ahead_count_too)
+{
+    auto_buffer struct buffer many = {0};
+
+    for (int i = 0; i < 2000; i++)
+        buffer_printf(&many, GET("/%0200d"), i);
+    buffer_printf(&many, POST(4) "last");
+    start((struct http_config){.max_body_bytes = 5, .max_connections = 4});
+    auto_fd int fd = dial(buffer_text(&many));
+    assert_false(hears(fd, "last"));
+}
+
+TEST(a_connection_is_not_read_while_it_waits_for_our_reply)
+{
+    static const char junk[1 << 16];
+    size_t sent = 0;
+
+    start((struct http_config){0});
+    auto_fd int fd = dial_and_be_held();
+    for (int refusals = 0; refusals < 100; turn()) {
+        ssize_t length = send(fd, junk, sizeof junk, MSG_DONTWAIT);
+        refusals += length < 0;
+        sent += length > 0 ? (size_t)length : 0;
+    }
+    http_reply_text(take(held), 200, "late");
+    assert_true(sent < LARGE_BYTES);
+}
+
+TEST(replies_that_are_not_taken_share_a_budget)
+{
+    int readers[5];
+
+    start((struct http_config){0});
+    for (size_t i = 0; i < ARRAY_SIZE(readers); i++)
+        readers[i] = dial(GET("/large"));
+    auto_fd int last = dial(GET("/large"));
+    assert_true(drain(readers[0], LARGE_BYTES) < LARGE_BYTES);
+    assert_true(drain(readers[3], LARGE_BYTES) >= LARGE_BYTES);
+    assert_true(drain(last, LARGE_BYTES) >= LARGE_BYTES);
+    for (size_t i = 0; i < ARRAY_SIZE(readers); i++)
+        close(readers[i]);
+}
+
+TEST(the_deadline_ends_a_reply_that_is_not_taken)
+{
+    start((struct http_config){.timeout_ms = 200});
+    auto_fd int reader = dial(GET("/large")), later = dial("");
+
+    assert_false(hears(later, "HTTP"));
+    assert_true(drain(reader, LARGE_BYTES) < LARGE_BYTES);
+}
+
+static int lowest_free_descriptor(void)
+{
+    auto_fd int fd = dup(STDERR_FILENO);
+    return fd;
+}
+
+TEST(a_burst_of_connections_takes_no_more_descriptors_than_the_limit)
+{
+    int burst[50];
+
+    start((struct http_config){.max_connections = 3});
+    for (size_t i = 0; i < ARRAY_SIZE(burst); i++)
+        burst[i] = dial_unnoticed();
+    int first = lowest_free_descriptor();
+    assert_true(say(burst[49], GET("/")) && hears(burst[49], " 404 "));
+    for (int fd = first + 4; fd < first + 50; fd++)
+        assert_int_equal(fcntl(fd, F_GETFD), -1);
+    for (size_t i = 0; i < ARRAY_SIZE(burst); i++)
+        close(burst[i]);
+}
+
 static int set_certificate(long serial, bool with_its_key)
 {
     auto_key EVP_PKEY *key = EVP_EC_gen("P-256"), *other = EVP_EC_gen("P-256");
@@ -257,6 +387,14 @@ int main(void)
         cmocka_unit_test_teardown(the_deadline_ends_a_trickle_but_not_a_wait_for_our_reply, stop),
         cmocka_unit_test_teardown(one_connection_too_many_closes_the_longest_idle, stop),
         cmocka_unit_test_teardown(unfinished_requests_share_a_budget, stop),
+        cmocka_unit_test_teardown(a_head_may_have_16_kib, stop),
+        cmocka_unit_test_teardown(short_lines_count_for_the_memory_that_they_take, stop),
+        cmocka_unit_test_teardown(requests_that_are_sent_ahead_count_too, stop),
+        cmocka_unit_test_teardown(a_connection_is_not_read_while_it_waits_for_our_reply, stop),
+        cmocka_unit_test_teardown(replies_that_are_not_taken_share_a_budget, stop),
+        cmocka_unit_test_teardown(the_deadline_ends_a_reply_that_is_not_taken, stop),
+        cmocka_unit_test_teardown(a_burst_of_connections_takes_no_more_descriptors_than_the_limit,
+                                  stop),
         cmocka_unit_test_teardown(tls_swaps_certificates_and_never_speaks_plain_text, stop),
     };
 
