@@ -13,10 +13,13 @@ fuzz_convert := cli/manifest cli/manifest_series cli/leftover
 fuzz_grpc := lib/net/grpc_connection lib/net/timer
 fuzz_kubeconfig := lib/kube/kubeconfig lib/kube/credentials
 fuzz_metrics := cli/core/readings
+fuzz_plugin := lib/kube/credential_plugin lib/kube/credentials lib/kube/kubeconfig
+fuzz_series := cli/manifest_series
 fuzz_state := $(addprefix agent/,record health health_file meter meter_json devices/survey)
 fuzz_trace := cli/csv cli/trace
 fuzz_watch := lib/kube/splitter
 fuzz_wire_client := cuda/limiter/spans $(addprefix cuda/remote/,client/link client/errands wire/shape)
+fuzz_wire_hello := $(addprefix cuda/remote/,server/session wire/channel wire/keys)
 fuzz_wire_reply := fuzz/handle_log cuda/limiter/spans \
 	$(addprefix cuda/remote/,client/arguments client/call client/kernels cuda_client wire/handles)
 fuzz_wire_server := fuzz/handle_log cuda/limiter/spans \
@@ -25,7 +28,7 @@ fuzz_wire_server := fuzz/handle_log cuda/limiter/spans \
 	$(addprefix cuda/remote/server/,contexts errands graphs inbox kernels modules nvml request staging transfers)
 
 # These get whole values changed, since few changes of bytes leave JSON valid.
-fuzz_takes_json := admission cdi dialect objects state
+fuzz_takes_json := admission cdi dialect objects plugin state
 
 # The server's stand-in for NVIDIA's libraries is one function, called through pointers of all types.
 FUZZ_FLAGS := $(SANITIZE) -fno-sanitize=function
@@ -49,9 +52,10 @@ endef
 $(foreach name,$(fuzz_names),$(eval $(call fuzz_target,$(name))))
 
 %/fuzz/wire_client: private FUZZ_WRAPS := -Wl,--wrap=pthread_cond_wait
+%/fuzz/wire_hello: private FUZZ_WRAPS := -Wl,--wrap=channel_open,--wrap=pthread_create,--wrap=_exit
 %/fuzz/wire_reply %/fuzz/wire_server: private FUZZ_WRAPS := -Wl,--wrap=handles_add
 fuzz_wire_objects := $(foreach kind,asan libfuzzer, \
-	$(foreach end,client reply server,$(call objects_to_fuzz,$(kind),wire_$(end))))
+	$(foreach end,client hello reply server,$(call objects_to_fuzz,$(kind),wire_$(end))))
 $(fuzz_wire_objects): | $(tables) $(call_headers)
 $(BUILD)/asan/fuzz/wire_%.o: private WARNINGS += -Wno-missing-field-initializers
 

@@ -119,8 +119,8 @@ static int capture(char *const *argv, char *const *environment, bool interactive
 }
 
 /* The parser's message would quote a piece of the secret. */
-static int read_answer(const struct buffer *output, struct credentials *credentials,
-                       struct error *err)
+int credential_plugin_read(const struct buffer *output, struct credentials *credentials,
+                           struct error *err)
 {
     auto_json json_t *answer = NULL;
 
@@ -165,7 +165,7 @@ int credential_plugin_run(const json_t *exec, const json_t *cluster, const char 
     if (result == -ENOENT && !text_empty(hint))
         return error_set(err, ENOENT, "the plugin %s is not installed. %.*s", command,
                          (int)strcspn(hint, "\n"), hint);
-    if (result < 0 || read_answer(&output, credentials, err) < 0)
+    if (result < 0 || credential_plugin_read(&output, credentials, err) < 0)
         return error_wrap(err, "the plugin %s", command);
     return 0;
 }
