@@ -336,6 +336,17 @@ static bool outgrows_reclaim(const struct cluster *cluster, const struct request
     return excess_mib > 0;
 }
 
+/* The quota that it lacks is only a write away, so it needs no reservation. */
+static bool awaits_refund(const struct cluster *cluster, const struct request *request,
+                          const struct decision *decision)
+{
+    struct excess excess;
+
+    return !decision->victims.count && !request->members.items->replaces &&
+           !quota_admits(cluster, &decision->plans.items->parts, NULL, VIEW_NOW, false, &excess) &&
+           quota_account(cluster, excess.quota)->refunds.count;
+}
+
 void admit(struct cluster *cluster, struct request *request, enum aim aim, int64_t now_ms,
            struct decision *decision)
 {
@@ -361,8 +372,12 @@ void admit(struct cluster *cluster, struct request *request, enum aim aim, int64
         return;
     }
     if (find_victims(cluster, request, now_ms, decision)) {
-        reserve(cluster, request, now_ms, decision);
-        return;
+        if (!awaits_refund(cluster, request, decision)) {
+            reserve(cluster, request, now_ms, decision);
+            return;
+        }
+        plans_done(&decision->plans);
+        plans_done(&decision->moves);
     }
 
     explain_request(cluster, request, now_ms, &why);

@@ -3,6 +3,7 @@
 #include "controller/core/observe.h"
 #include "controller/core/orders.h"
 #include "controller/core/quota.h"
+#include "controller/core/refund.h"
 #include "controller/core/residence.h"
 
 static void index_set(struct multimap *index, const char *uid, struct grant *grant, bool present)
@@ -168,6 +169,7 @@ void books_replace(struct cluster *cluster, struct grant *old, struct host *host
         touch_parties(cluster, new);
     }
     if (old) {
+        refund_defer(old, new);
         touch_parties(cluster, old);
         cluster_prune_tenant(cluster, old->tenant);
         grant_free(old);
@@ -228,6 +230,7 @@ static void load(struct cluster *cluster, struct host *host)
     host->committed = host->revision;
     host->sending = NOT_SENDING;
     set_write_error(host, NULL);
+    refund_pay(cluster, host);
 }
 
 static void load_if_overtaken(struct cluster *cluster, struct host *host)
@@ -301,6 +304,7 @@ void books_commit(struct cluster *cluster, struct host *host, int64_t generation
     host->committed = host->sending;
     host->sending = NOT_SENDING;
     set_write_error(host, NULL);
+    refund_pay(cluster, host);
     load_if_overtaken(cluster, host);
 }
 

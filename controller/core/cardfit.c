@@ -114,7 +114,7 @@ bool card_is_plainly_full(const struct host *host, const struct card *card,
 
 enum verdict card_closure(const struct host *host, const struct card *card)
 {
-    if (card->gpu->problem || inventory_problem(&host->gpunode->inventory))
+    if (card->gpu->problem || host->agent_is_down || inventory_problem(&host->gpunode->inventory))
         return VERDICT_UNHEALTHY;
     if (card->setting.state == CARD_DRAINING)
         return card->booked.physical || card->booked.virtual ? VERDICT_DRAINING : VERDICT_DRAINED;

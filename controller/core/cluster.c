@@ -16,6 +16,8 @@ static void tenant_free(void *pointer)
 {
     struct tenant *tenant = pointer;
 
+    vec_foreach(account, &tenant->accounts)
+        vec_done(&account->refunds);
     vec_done(&tenant->accounts);
     vec_done(&tenant->budgets);
     vec_done(&tenant->grants);
@@ -34,6 +36,7 @@ static void host_free(void *pointer)
     vec_done(&host->cards);
     vec_done(&host->pods);
     resources_done(&host->requested);
+    map_done(&host->creditors, NULL);
     free(host->write_error);
     free(host->name);
     free(host);
@@ -330,25 +333,9 @@ bool cluster_image_runs_on(const struct cluster *cluster, const struct node *nod
            strings_contain(&cluster->architectures, labels_get(&node->labels, LABEL_ARCH) ?: "");
 }
 
-bool host_agent_is_down(const struct cluster *cluster, const struct host *host)
-{
-    if (host->node)
-        vec_foreach(taint, &host->node->taints)
-            if (text_equal(taint->key, TAINT_UNREACHABLE))
-                return true;
-    vec_foreach(item, &host->pods) {
-        const struct pod *pod = *item;
-
-        if (pod->stalled && text_equal(pod->meta.namespace, cluster->namespace) &&
-            text_equal(labels_get(&pod->labels, LABEL_COMPONENT), "agent"))
-            return true;
-    }
-    return false;
-}
-
-bool host_is_ready(const struct cluster *cluster, const struct host *host)
+bool host_is_ready(const struct host *host)
 {
     const struct condition *ready = conditions_find(&host->gpunode->inventory.conditions, "Ready");
 
-    return ready && ready->status && !host_agent_is_down(cluster, host);
+    return ready && ready->status && !host->agent_is_down;
 }

@@ -34,6 +34,7 @@ struct host {
     const struct gpunode *gpunode; /* NULL on a node without GPUs */
     const struct pool *pool;       /* NULL if it is in none, or is left out */
     int64_t rival_slices;          /* ResourceSlices of another GPU driver */
+    bool agent_is_down;            /* killed or cut off, so that its last report still stands */
     struct VEC(struct card) cards;
 
     struct pointers pods; /* those bound here, and those granted here and on their way */
@@ -50,6 +51,7 @@ struct host {
     int64_t sending;                       /* the revision being written, or NOT_SENDING */
     int64_t lowest_priority, lowest_as_of; /* a cache for rank.c */
     char *write_error;                     /* why the last write failed, or NULL */
+    struct map creditors;                  /* the tenants that it has refunds for */
 };
 
 #define NOT_SENDING (-1)
@@ -70,10 +72,17 @@ struct grant {
     bool keeps_pods; /* it leaves by being suspended, likewise */
 };
 
+struct refund {
+    const struct host *host;
+    int64_t revision; /* of the host, at the edit that gave it back */
+    struct usage usage;
+};
+
 struct account {
     const struct quota *quota;
     struct usage used, planned;
-    bool ranked; /* whether its grants' `protected` is up to date */
+    struct VEC(struct refund) refunds; /* see refund.h */
+    bool ranked;                       /* whether its grants' `protected` is up to date */
 };
 
 /* One namespace. It exists while it has a quota, a budget or a grant. */
@@ -154,7 +163,7 @@ struct cluster {
 
     struct map meters;        /* by pool; see meter.h */
     struct map lessons;       /* by the id of a node type; see lesson.h */
-    struct map setbacks;      /* by the key of a stand-in or an anchor; see scaling.h */
+    struct map setbacks;      /* by the key of a pod; see setback.h */
     struct rankings rankings; /* a cache for placement */
 
     struct changes undecided;          /* for the next round */
@@ -233,9 +242,7 @@ const struct card *host_card(const struct host *host, const char *uuid);
 
 bool cluster_image_runs_on(const struct cluster *cluster, const struct node *node);
 
-/* An agent that was killed, or whose node is cut off, leaves its last report standing. */
-bool host_agent_is_down(const struct cluster *cluster, const struct host *host);
-bool host_is_ready(const struct cluster *cluster, const struct host *host); /* it has a GPUNode */
+bool host_is_ready(const struct host *host); /* it has a GPUNode */
 
 /* What the memory limits on each card may add up to. */
 static inline int64_t host_memory_percent(const struct host *host)

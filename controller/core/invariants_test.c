@@ -643,6 +643,29 @@ static void set_up(struct world *world)
     keep_terms(world);
 }
 
+/* What a crash would leave is within the quota too. */
+static void check_stored_quota(const struct cluster *cluster)
+{
+    const struct host *host;
+    struct map seen = {0};
+    int64_t mib = 0;
+
+    map_foreach(host, cursor, &cluster->hosts) {
+        vec_foreach(part, &host->gpunode->assignments) {
+            auto_free char *place = xasprintf("%s/%d", part->claim_uid, (int)part->leg.first);
+
+            if (!text_equal(part->namespace, "capped") || part->state == ASSIGNMENT_RESERVED)
+                continue;
+            if (map_put(&seen, place, (void *)host)) /* a claim on the move can use only one */
+                continue;
+            vec_foreach(allocation, &part->allocations)
+                mib += larger(allocation->portion.memory_limit_mib, allocation->held_mib);
+        }
+    }
+    map_done(&seen, NULL);
+    assert_in_range(mib, 0, QUOTA_MIB);
+}
+
 /* A controller that dies between two nodes' writes, and a server that dies. */
 static void disturb_remote(struct world *world)
 {
@@ -656,6 +679,7 @@ static void disturb_remote(struct world *world)
     if (draw(4) == 0) {
         world->unwritable = nodes[draw(3)];
         world_settle(world);
+        check_stored_quota(&world->cluster);
         world->unwritable = NULL;
         world_restart(world);
     }

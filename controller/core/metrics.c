@@ -181,7 +181,7 @@ static void write_nodes(const struct cluster *cluster, struct buffer *text)
                       "1 if the agent of a node with GPUs runs, and reports that it is Ready.");
     map_foreach(host, cursor, &cluster->hosts)
         if (host->cards.count)
-            exposition_sample(text, name, LABELS("node", host->name), host_is_ready(cluster, host));
+            exposition_sample(text, name, LABELS("node", host->name), host_is_ready(host));
 }
 
 void metrics_write(const struct cluster *cluster, int64_t now_ms, struct buffer *text)

@@ -141,9 +141,12 @@ TEST(an_agent_that_dies_or_is_cut_off_is_not_ready_whatever_it_last_said)
     assert_value("node_agent_ready{node=\"a\"}", 0);
     notes_on_host(&world->cluster, map_get(&world->cluster.hosts, "a"), &notes);
     assert_string_equal(notes.data, "the agent is down");
+    world_claim(world, "x", "{}");
+    assert_contains(world_outcome_of_claim(world, "x"), "1 is unhealthy");
 
     put_agent(world, "system/agent", "running");
     assert_value("node_agent_ready{node=\"a\"}", 1);
+    assert_string_equal(world_outcome_of_claim(world, "x"), "a-0");
     world_edit(world, "Node", "a", "spec: {taints: [{key: " TAINT_UNREACHABLE "}]}");
     assert_value("node_agent_ready{node=\"a\"}", 0);
 }

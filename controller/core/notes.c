@@ -65,7 +65,7 @@ void notes_on_host(const struct cluster *cluster, const struct host *host, struc
 {
     auto_strings struct strings notes = {0};
 
-    if (host_agent_is_down(cluster, host))
+    if (host->agent_is_down)
         buffer_printf(text, "the agent is down");
     else if (host->cards.count == 0)
         buffer_printf(text, "no cards: only remote clients can run here");

@@ -8,6 +8,7 @@
 #include "controller/core/quota.h"
 #include "controller/core/residence.h"
 #include "controller/core/server.h"
+#include "lib/api/names.h"
 
 /* Every object begins with its meta. Returns that of the one that exists. */
 static const struct meta *store(struct map *objects, const void *old, const void *new)
@@ -52,6 +53,31 @@ static void touch_gpu_pod(struct cluster *cluster, const struct pod *pod)
     }
 }
 
+static bool agent_is_down(const struct cluster *cluster, const struct host *host)
+{
+    if (host->node)
+        vec_foreach(taint, &host->node->taints)
+            if (text_equal(taint->key, TAINT_UNREACHABLE))
+                return true;
+    vec_foreach(item, &host->pods) {
+        const struct pod *pod = *item;
+
+        if (pod->stalled && text_equal(pod->meta.namespace, cluster->namespace) &&
+            text_equal(labels_get(&pod->labels, LABEL_COMPONENT), "agent"))
+            return true;
+    }
+    return false;
+}
+
+static void review_agent(struct cluster *cluster, struct host *host)
+{
+    if (!host || host->agent_is_down == agent_is_down(cluster, host))
+        return;
+    host->agent_is_down = !host->agent_is_down;
+    books_touch_grants(cluster, host);
+    observe_host(cluster, host);
+}
+
 void observe_pod(struct cluster *cluster, const struct pod *old, const struct pod *new)
 {
     const struct pod *pod = (const struct pod *)store(&cluster->pods, old, new);
@@ -61,8 +87,8 @@ void observe_pod(struct cluster *cluster, const struct pod *old, const struct po
     residence_replace(cluster, old, new);
     if (pod->handle || pod->server)
         touch_gpu_pod(cluster, pod);
-    if ((old && old->stalled) != (new &&new->stalled))
-        changes_mark(&cluster->unwritten.hosts, pod->node); /* it may be the agent */
+    if (pod->daemon)
+        review_agent(cluster, map_get(&cluster->hosts, pod->node));
     if (!new || (new->node &&old && !old->node))
         cluster_forget(cluster, pod);
 }
@@ -177,6 +203,7 @@ void observe_quota(struct cluster *cluster, const struct quota *old, const struc
         other->ranked = false;
     cluster->contracts += is_contract(new) - is_contract(old);
     if (!new) {
+        vec_done(&account->refunds);
         vec_remove(&tenant->accounts, (size_t)(account - tenant->accounts.items));
         cluster_prune_tenant(cluster, tenant);
         return;
@@ -222,6 +249,7 @@ void observe_node(struct cluster *cluster, const struct node *old, const struct 
     host->node = new;
     if (old && new &&node_equal(old, new))
         return;
+    review_agent(cluster, host);
     observe_host(cluster, host);
     orders_touch_host(cluster, host);
 }

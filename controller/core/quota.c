@@ -4,6 +4,7 @@
 
 #include "controller/core/grant.h"
 #include "controller/core/plan.h"
+#include "controller/core/refund.h"
 
 static bool covers(const struct quota *quota, const struct assignment *part,
                    const struct allocation *allocation)
@@ -58,7 +59,7 @@ struct usage quota_usage(const struct quota *quota, const struct assignments *pa
     return count(quota, parts, true);
 }
 
-static struct usage used_by(const struct quota *quota, const struct grant *grant)
+struct usage quota_used_by(const struct quota *quota, const struct grant *grant)
 {
     return !grant || grant_is_reserved(grant) ? (struct usage){0}
                                               : count(quota, &grant->parts, false);
@@ -84,7 +85,7 @@ bool usage_within(const struct usage *usage, const struct usage *bound)
 
 static void charge(struct account *account, const struct grant *grant, int sign)
 {
-    usage_add(&account->used, used_by(account->quota, grant), sign);
+    usage_add(&account->used, quota_used_by(account->quota, grant), sign);
     usage_add(&account->planned, planned_by(account->quota, grant), sign);
 }
 
@@ -107,7 +108,7 @@ struct account *quota_account(const struct cluster *cluster, const struct quota 
 
 void quota_recount(const struct tenant *tenant, struct account *account)
 {
-    *account = (struct account){.quota = account->quota};
+    *account = (struct account){.quota = account->quota, .refunds = account->refunds};
     vec_foreach(grant, &tenant->grants)
         charge(account, *grant, 1);
 }
@@ -128,7 +129,7 @@ static struct exchange exchange_plus(struct exchange sum, const struct quota *qu
                                      const struct assignments *parts, const struct grant *replaced)
 {
     usage_add(&sum.wanted, quota_usage(quota, parts), 1);
-    usage_add(&sum.had, used_by(quota, replaced), 1);
+    usage_add(&sum.had, quota_used_by(quota, replaced), 1);
     usage_add(&sum.planned, planned_by(quota, replaced), 1);
     return sum;
 }
@@ -140,6 +141,7 @@ static bool account_bears(const struct account *account, struct exchange exchang
     struct usage wanted = exchange.wanted, had = exchange.had;
     struct usage used = account->used, planned = account->planned;
 
+    usage_add(&used, refund_owed(account), 1);
     usage_add(&used, had, -1);
     usage_add(&planned, exchange.planned, -1);
     for (enum dimension dimension = 0; dimension < DIMENSION_COUNT; dimension++) {

@@ -7,6 +7,9 @@
  * stages. With no quota, all of them count. */
 struct usage quota_usage(const struct quota *quota, const struct assignments *parts);
 
+/* What a grant counts for as it is. NULL counts for nothing. */
+struct usage quota_used_by(const struct quota *quota, const struct grant *grant);
+
 void usage_add(struct usage *sum, struct usage other, int sign);
 bool usage_within(const struct usage *usage, const struct usage *bound);
 

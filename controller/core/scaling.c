@@ -2,21 +2,14 @@
 
 #include <inttypes.h>
 
+#include "controller/core/setback.h"
 #include "lib/api/extremes.h"
 #include "lib/api/names.h"
 
-/* A pod that has ended is kept until it is this old, so one that a kubelet refuses is no loop. The
- * age doubles with each that fails under the same name. */
-#define FIRST_RETRY_MS INT64_C(60000)
-#define LONGEST_RETRY_MS (60 * FIRST_RETRY_MS)
+static const struct patience patience = {.first_ms = 60000, .longest_ms = 3600000};
 
 /* Of a node's name, what leaves room for the rest in a pod's. */
 #define MAX_STEM_LENGTH 200
-
-struct setback {
-    char uid[UID_SIZE]; /* of the last pod that failed */
-    int64_t wait_ms, forget_ms;
-};
 
 struct draft {
     struct cluster *cluster;
@@ -75,34 +68,10 @@ static void wake_at(struct draft *draft, int64_t when_ms)
         draft->scaling.retry_ms = smaller(draft->scaling.retry_ms ?: when_ms, when_ms);
 }
 
-/* Returns when the pod, which has ended, may be replaced. */
-static int64_t note_setback(struct draft *draft, const struct pod *pod)
-{
-    struct map *setbacks = &draft->cluster->setbacks;
-    struct setback *setback = map_get(setbacks, pod->meta.key) ?: xnew(struct setback);
-
-    map_put(setbacks, pod->meta.key, setback);
-    if (!text_equal(setback->uid, pod->meta.uid)) {
-        text_copy(setback->uid, sizeof setback->uid, pod->meta.uid);
-        setback->wait_ms = smaller(2 * setback->wait_ms ?: FIRST_RETRY_MS, LONGEST_RETRY_MS);
-    }
-    setback->forget_ms = draft->now_ms + setback->wait_ms + LONGEST_RETRY_MS;
-    return pod->meta.created_ms + setback->wait_ms;
-}
-
-static void forget_old_setbacks(struct cluster *cluster, int64_t now_ms)
-{
-    const struct setback *setback;
-
-    map_foreach(setback, cursor, &cluster->setbacks)
-        if (now_ms >= setback->forget_ms)
-            free(map_remove(&cluster->setbacks, cursor.key));
-}
-
 static void keep(struct draft *draft, const struct pod *pod)
 {
     if (pod->ended) {
-        int64_t due_ms = note_setback(draft, pod);
+        int64_t due_ms = setback_note(draft->cluster, pod, patience, draft->now_ms);
 
         if (draft->now_ms >= due_ms)
             return;
@@ -204,7 +173,7 @@ struct scaling scaling_plan(struct cluster *cluster, const struct purchases *pur
     const struct host *host;
     struct pod *pod;
 
-    forget_old_setbacks(cluster, now_ms);
+    setbacks_expire(cluster, now_ms);
     map_foreach(pod, cursor, &cluster->pods)
         if (pod_is_for_autoscalers(pod))
             *vec_add(&draft.pods) = pod;

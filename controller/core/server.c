@@ -1,6 +1,8 @@
 #include "controller/core/server.h"
 
 #include "controller/core/nodefit.h"
+#include "controller/core/setback.h"
+#include "lib/api/extremes.h"
 #include "lib/api/names.h"
 
 const struct pod *server_of(const struct grant *leg)
@@ -183,4 +185,15 @@ enum server_step server_next_step(const struct cluster *cluster, const char *key
     if (!handle)
         return SERVER_STEP_CREATE_HANDLE;
     return handle->node || handle->meta.deleting ? SERVER_STEP_NONE : SERVER_STEP_ALLOCATE;
+}
+
+int64_t server_pause_ms(struct cluster *cluster, const char *key, int64_t now_ms)
+{
+    static const struct patience patience = {.first_ms = 5000, .longest_ms = 300000};
+    const struct pod *pod = map_get(&cluster->pods, key);
+
+    setbacks_expire(cluster, now_ms);
+    if (!pod->ended || !is_needed(server_leg(cluster, key)))
+        return 0;
+    return larger(setback_note(cluster, pod, patience, now_ms) - now_ms, 0);
 }

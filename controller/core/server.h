@@ -33,3 +33,6 @@ enum server_step {
 bool server_has_key(const struct cluster *cluster, const char *key);
 
 enum server_step server_next_step(const struct cluster *cluster, const char *key);
+
+/* How long SERVER_STEP_DELETE must wait, since a server that has failed would be made anew. */
+int64_t server_pause_ms(struct cluster *cluster, const char *key, int64_t now_ms);

@@ -4,6 +4,7 @@
 
 #include "controller/core/books.h"
 #include "controller/core/world_testing.h"
+#include "lib/base/timestamp.h"
 
 #define ON_CPU "nodeSelector: {host: cpu}"
 
@@ -179,6 +180,40 @@ TEST(a_server_that_dies_is_replaced_and_the_claim_shows_it)
     assert_contains(condition(world), "Served");
     assert_string_not_equal(orders(world, "cpu")->clients.items->servers.items[1].key, old_key);
     assert_int_equal(world->evictions, 0);
+}
+
+/* Returns how long it is kept. */
+static int64_t refuse_server_on_b(struct world *world)
+{
+    auto_free char *key = xstrdup(server_on(world, "b")->meta.key);
+    int64_t began_ms = world->now_ms;
+
+    world_edit(world, "Pod", key,
+               "metadata: {creationTimestamp: '%s'}, status: {phase: Failed, message: rejected}",
+               timestamp_seconds(began_ms).text);
+    assert_contains(condition(world), "its server on node b is not ready: rejected");
+    for (; server_on(world, "b")->ended; world_settle(world))
+        world->now_ms += 1000;
+    return world->now_ms - began_ms;
+}
+
+TEST(a_server_that_its_kubelet_refuses_is_made_ever_more_rarely)
+{
+    static const int64_t waits_s[] = {5, 10, 20, 40, 80, 160, 300, 300};
+    auto_world struct world *world = served();
+
+    for (size_t i = 0; i < ARRAY_SIZE(waits_s); i++)
+        assert_int_equal(refuse_server_on_b(world), 1000 * waits_s[i]);
+    world->now_ms += 3600000;
+    assert_int_equal(refuse_server_on_b(world), 5000);
+
+    /* One that nobody needs goes at once. */
+    world_edit(world, "Pod", server_on(world, "b")->meta.key,
+               "metadata: {creationTimestamp: '%s'}, status: {phase: Failed}",
+               timestamp_seconds(world->now_ms).text);
+    world_delete(world, "Pod", "p");
+    world_settle(world);
+    assert_int_equal(map_count(&world->cluster.pods), 0);
 }
 
 TEST(a_cut_link_and_a_lost_node_show)
@@ -373,6 +408,7 @@ int main(void)
         cmocka_unit_test(a_client_waits_for_its_servers_and_they_end_with_the_last),
         cmocka_unit_test(a_client_that_names_its_node_has_its_handle_before_its_servers),
         cmocka_unit_test(a_server_that_dies_is_replaced_and_the_claim_shows_it),
+        cmocka_unit_test(a_server_that_its_kubelet_refuses_is_made_ever_more_rarely),
         cmocka_unit_test(a_cut_link_and_a_lost_node_show),
         cmocka_unit_test(a_cordon_spares_the_client_and_a_drain_evicts_it),
         cmocka_unit_test(a_client_whose_ledger_is_lost_gets_other_cards_and_runs_on),

@@ -246,10 +246,11 @@ TEST(a_victim_whose_release_is_lost_does_not_come_back_above_its_quota)
     world_settle(world);
     world->evictions_refused = false;
     world->unwritable = "a";
-    assert_string_equal(world_outcome_of_claim(world, "high"), "b-0");
+    assert_contains(world_outcome_of_claim(world, "high"), "WaitingFor");
 
     world->unwritable = NULL;
     world_restart(world);
+    assert_string_equal(world_outcome_of_claim(world, "high"), "b-0");
     assert_contains(world_outcome_of_claim(world, "low"), "WaitingForQuota");
 }
 
@@ -330,6 +331,28 @@ TEST(amounts_change_on_all_legs_or_on_none)
     assert_int_equal(booked_mib(world, "b"), 1024);
 }
 
+TEST(a_quota_gets_back_only_what_is_written)
+{
+    auto_world struct world *world = two_nodes();
+
+    world_put(world, "GPUQuota", "q", "spec: {max: {memory: 12Gi}}");
+    world_claim(world, "x", REMOTE("count: 3, limits: {memory: 4Gi}"));
+    world_claim(world, "heir", "{limits: {memory: 9Gi}, selector: {uuids: [a-0]}}");
+    world_settle(world);
+
+    /* The shrink reaches one ledger, and is taken back before the next controller starts. */
+    world->unwritable = "b";
+    world_edit(world, "GPUClaim", "x", "spec: {limits: {memory: 1Gi}}");
+    assert_contains(world_outcome_of_claim(world, "heir"), "with 6144 MiB in use");
+    world->unwritable = NULL;
+    world_edit(world, "GPUClaim", "x", "spec: {limits: {memory: 4Gi}}");
+    world_restart(world);
+    assert_contains(world_outcome_of_claim(world, "heir"), "with 12288 MiB in use");
+
+    world_edit(world, "GPUClaim", "x", "spec: {limits: {memory: 1Gi}}");
+    assert_string_equal(world_outcome_of_claim(world, "heir"), "a-0");
+}
+
 TEST(a_drained_card_evicts_the_client_and_the_claim_moves)
 {
     auto_world struct world *world = two_nodes();
@@ -359,6 +382,7 @@ int main(void)
         cmocka_unit_test(room_is_held_for_a_remote_claim_at_the_head_of_the_queue),
         cmocka_unit_test(a_higher_count_adds_cards_behind_those_in_use),
         cmocka_unit_test(amounts_change_on_all_legs_or_on_none),
+        cmocka_unit_test(a_quota_gets_back_only_what_is_written),
         cmocka_unit_test(a_drained_card_evicts_the_client_and_the_claim_moves),
     };
 

@@ -401,7 +401,8 @@ static void take_server_step(struct world *world, const char *key)
               json_build("{s{so}}", "status", "allocation",
                          handle_allocation_to_json(pod, leg->host->name, 0)));
         schedule_server(world, key, leg->host);
-    } else if (step == SERVER_STEP_DELETE) {
+    } else if (step == SERVER_STEP_DELETE &&
+               !server_pause_ms(&world->cluster, key, world->now_ms)) {
         world_delete(world, "Pod", key);
     }
 }
@@ -467,7 +468,7 @@ void world_settle(struct world *world)
     const void *present;
 
     map_foreach(pod, cursor, &cluster->pods) /* as their timers would */
-        if (!pod->server)
+        if (!pod->server || pod->ended)
             changes_mark(&cluster->unwritten.pods, cursor.key);
 
     for (int turn = 0; turn < 100; turn++) {

@@ -71,6 +71,14 @@ static void create_pod(struct reconciler *reconciler, struct work *work, const s
 
 static void delete_pod(struct reconciler *reconciler, struct work *work, const struct pod *pod)
 {
+    int64_t pause_ms = server_pause_ms(&reconciler->cluster, pod->meta.key, clock_wall_ms());
+
+    if (pause_ms) {
+        workqueue_add_after(reconciler->queues[KIND_POD], pod->meta.key, pause_ms);
+        work_done(work);
+        return;
+    }
+
     struct write write = {KIND_POD, KUBE_DELETE, SERVER_NAMESPACE, pod->meta.name,
                           .body = json_build("{s{ss}}", "preconditions", "uid", pod->meta.uid)};
 

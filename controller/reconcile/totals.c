@@ -50,7 +50,7 @@ json_t *totals_of_host(const struct cluster *cluster, const struct host *host)
     auto_buffer struct buffer notes = {0};
     struct tally tally = {0};
 
-    bool is_ready = host_is_ready(cluster, host);
+    bool is_ready = host_is_ready(host);
     notes_on_host(cluster, host, &notes);
     tally_add_host(&tally, host);
     /* clang-format off */

@@ -201,6 +201,8 @@ static struct server_status *read_server(const json_t *object)
     server->address = json_dup_at(object, "status.podIP");
     server->restarts = json_int_at(container, "restartCount", 0);
     server->trouble = read_refusal(object) ?: json_dup_at(container, "state.waiting.reason");
+    if (!server->trouble) /* its kubelet has refused or evicted it */
+        server->trouble = json_dup_at(object, "status.message");
     json_each(item, conditions)
         server->ready |= text_equal(json_text_at(item, "type"), "Ready") &&
                          text_equal(json_text_at(item, "status"), "True");
