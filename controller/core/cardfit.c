@@ -163,7 +163,7 @@ struct portion card_portion(const struct host *host, const struct gpu *gpu,
     if (!host->pool || !host->pool->spills) /* by far the commonest */
         return claim_spec_resolve(spec, gpu_usable_mib(gpu));
 
-    struct terms terms = terms_of(host->pool, gpu->can_spill);
+    struct terms terms = terms_of(host->pool, gpu);
     return terms_resolve(&terms, spec, gpu_usable_mib(gpu));
 }
 

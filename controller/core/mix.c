@@ -17,7 +17,7 @@ struct supply supply_of(const struct resources *resources)
 
 size_t mix_kind_of(struct mix *mix, const struct host *host, const struct gpu *gpu)
 {
-    struct terms terms = terms_of(host->pool, gpu->can_spill);
+    struct terms terms = terms_of(host->pool, gpu);
 
     vec_foreach(kind, &mix->kinds)
         if (kind->usable_mib == gpu_usable_mib(gpu) && kind->terms.can_spill == terms.can_spill &&

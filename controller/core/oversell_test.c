@@ -185,24 +185,27 @@ TEST(each_rule_of_overselling_holds)
 static const struct resolution {
     const char *rule, *terms, *claim;
     int64_t request_mib;
-    bool spills, old_driver;
+    bool spills;
+    const char *card;
 } resolutions[] = {
     {"a plain pool never spills", "computePercent: 200", ELASTIC(1Gi, 2Gi), .request_mib = 1024},
     {"nor one that spells out the defaults", "memoryPercent: 100, defaultMemoryRequestPercent: 100",
      ELASTIC(1Gi, 2Gi), .request_mib = 1024},
-    {"such a pool needs no driver for it", "", ELASTIC(1Gi, 2Gi), 1024, .old_driver = true},
+    {"such a pool needs no driver for it", "", ELASTIC(1Gi, 2Gi), 1024, .card = "canSpill: false"},
     {"hostMemory alone lets it", "hostMemory: 25%", ELASTIC(1Gi, 2Gi), 1024, .spills = true},
     {"a plain claim does not", SOLD, PLAIN(2Gi), .request_mib = 2048},
     {"the default request", "defaultMemoryRequestPercent: 25", PLAIN(8Gi), 2048, .spills = true},
     {"of a share", "defaultMemoryRequestPercent: 25", "limits: {memory: 50%}", 4096,
      .spills = true},
     {"has a floor", "defaultMemoryRequestPercent: 25", PLAIN(1Gi), 512, .spills = true},
+    {"which holds the context of a large card", "defaultMemoryRequestPercent: 25", PLAIN(2Gi), 1024,
+     .spills = true, .card = "multiprocessors: 132"},
     {"which the limit caps", "defaultMemoryRequestPercent: 25", PLAIN(400Mi), .request_mib = 400},
     {"a given request stands", "defaultMemoryRequestPercent: 25", ELASTIC(8Gi, 8Gi),
      .request_mib = 8192},
     {"a whole card is not elastic", "defaultMemoryRequestPercent: 25", "", .request_mib = 32768},
     {"nor is a card that cannot spill", "defaultMemoryRequestPercent: 25", PLAIN(8Gi), 8192,
-     .old_driver = true},
+     .card = "canSpill: false"},
 };
 
 TEST(requests_resolve_on_the_terms_of_the_pool)
@@ -211,7 +214,7 @@ TEST(requests_resolve_on_the_terms_of_the_pool)
          row++) {
         auto_world struct world *world = pool_of(1, row->terms);
 
-        world_edit_card(world, "a", 0, row->old_driver ? "canSpill: false" : "");
+        world_edit_card(world, "a", 0, row->card ?: "");
         assert_row(row->rule, text_equal(ask(world, "c", row->claim), "a-0"));
         assert_row(row->rule, portion_of(world, "c")->memory_request_mib == row->request_mib);
         assert_row(row->rule, portion_of(world, "c")->spills == row->spills);

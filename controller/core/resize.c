@@ -19,7 +19,7 @@ static struct portion wanted_on(const struct host *host, const struct allocation
 
     if (!card || gpu_usable_mib(card->gpu) == 0)
         return allocation->portion;
-    return terms_resolve_edit(&allocation->portion, spec, gpu_usable_mib(card->gpu));
+    return terms_resolve_edit(&allocation->portion, spec, card->gpu);
 }
 
 /* One that spills counts even with its limit down at its request, as below the least default. */

@@ -2,15 +2,23 @@
 
 #include "lib/api/extremes.h"
 
-struct terms terms_of(const struct pool *pool, bool card_can_spill)
+/* A default request must hold a CUDA context, which cannot leave the card. That takes up to 4 MiB
+ * for each multiprocessor, and needs some room beside it for kernels. */
+static int64_t least_default_request_mib(const struct gpu *gpu)
+{
+    return gpu->multiprocessors <= 108 ? 512 : 1024;
+}
+
+struct terms terms_of(const struct pool *pool, const struct gpu *gpu)
 {
     if (!pool || !pool->spills)
         return (struct terms){.memory_percent = 100, .request_percent = 100};
     return (struct terms){
         .memory_percent = pool->memory_percent,
-        .request_percent = card_can_spill ? pool->request_percent : 100,
+        .request_percent = gpu->can_spill ? pool->request_percent : 100,
+        .least_request_mib = least_default_request_mib(gpu),
         .pool_spills = true,
-        .can_spill = card_can_spill,
+        .can_spill = gpu->can_spill,
     };
 }
 
@@ -20,9 +28,9 @@ static bool takes_default_request(const struct claim_spec *spec)
            claim_spec_mode(spec) == MODE_VIRTUAL;
 }
 
-static int64_t default_request_mib(int64_t limit_mib, int64_t percent)
+static int64_t default_request_mib(int64_t limit_mib, int64_t percent, int64_t least_mib)
 {
-    return larger(limit_mib * percent / 100, smaller(limit_mib, LEAST_DEFAULT_REQUEST_MIB));
+    return larger(limit_mib * percent / 100, smaller(limit_mib, least_mib));
 }
 
 struct portion terms_resolve(const struct terms *terms, const struct claim_spec *spec,
@@ -33,8 +41,8 @@ struct portion terms_resolve(const struct terms *terms, const struct claim_spec 
     if (!terms->pool_spills)
         return portion;
     if (takes_default_request(spec)) {
-        portion.memory_request_mib =
-            default_request_mib(portion.memory_limit_mib, terms->request_percent);
+        portion.memory_request_mib = default_request_mib(
+            portion.memory_limit_mib, terms->request_percent, terms->least_request_mib);
         portion.request_percent = portion_is_elastic(&portion) ? terms->request_percent : 0;
     }
     portion.spills = portion_is_elastic(&portion);
@@ -42,14 +50,14 @@ struct portion terms_resolve(const struct terms *terms, const struct claim_spec 
 }
 
 struct portion terms_resolve_edit(const struct portion *had, const struct claim_spec *spec,
-                                  int64_t card_mib)
+                                  const struct gpu *gpu)
 {
-    struct portion portion = claim_spec_resolve(spec, card_mib);
+    struct portion portion = claim_spec_resolve(spec, gpu_usable_mib(gpu));
     bool by_default = had->request_percent && takes_default_request(spec);
 
     if (by_default)
-        portion.memory_request_mib =
-            default_request_mib(portion.memory_limit_mib, had->request_percent);
+        portion.memory_request_mib = default_request_mib(
+            portion.memory_limit_mib, had->request_percent, least_default_request_mib(gpu));
     portion.spills = had->spills && (by_default || portion_is_elastic(&portion));
     portion.request_percent = portion.spills ? had->request_percent : 0;
     return portion;

@@ -3,14 +3,19 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "cuda/limiter/charges.h"
 #include "cuda/limiter/holdings.h"
 #include "cuda/limiter/report.h"
 #include "lib/slice/limits_page.h"
 
-/* The driver has no call that tells. */
-#define CONTEXT_MIB 300
+/*
+ * The driver has no call that tells a context's size. On an H100 it is 524 MiB, which is 2 KiB for
+ * each thread that the card can run at once; half of that is their stacks.
+ */
+#define CONTEXT_BYTES_PER_THREAD 2048
+#define LEAST_CONTEXT_BYTES (300 * SLICE_MIB)
 
 struct account {
     struct account *next;
@@ -37,21 +42,30 @@ static struct account **link_to(struct account_ref ref)
     return link;
 }
 
+static int64_t context_bytes(const struct card *card)
+{
+    return MAX(whole_blocks(card_resident_threads(card) * CONTEXT_BYTES_PER_THREAD),
+               LEAST_CONTEXT_BYTES);
+}
+
 static void explain_no_room(struct card *card)
 {
+    const int64_t bytes = context_bytes(card);
     struct card_view view;
     if (card_view(card, &view) != CUDA_SUCCESS)
         return;
     if (view.total_bytes == 0)
         report("%s is not a card of this container's claim", view.uuid);
-    else if (view.total_bytes < CONTEXT_MIB * SLICE_MIB)
-        report("this claim's %" PRId64 " MiB are too small for a CUDA context, which takes %d MiB: "
+    else if (view.total_bytes < bytes)
+        report("this claim's %" PRId64 " MiB are too small for a CUDA context, which takes %" PRId64
+               " MiB: "
                "raise its memory limit",
-               view.total_bytes / SLICE_MIB, CONTEXT_MIB);
-    else if (view.free_bytes < CONTEXT_MIB * SLICE_MIB)
-        report("no room for another CUDA context, which takes %d MiB: %" PRId64
+               view.total_bytes / SLICE_MIB, bytes / SLICE_MIB);
+    else if (view.free_bytes < bytes)
+        report("no room for another CUDA context, which takes %" PRId64 " MiB: %" PRId64
                " of this claim's %" PRId64 " MiB are free on %s",
-               CONTEXT_MIB, view.free_bytes / SLICE_MIB, view.total_bytes / SLICE_MIB, view.uuid);
+               bytes / SLICE_MIB, view.free_bytes / SLICE_MIB, view.total_bytes / SLICE_MIB,
+               view.uuid);
 }
 
 CUresult account_open(struct card *card, bool primary, struct account_ref *ret)
@@ -60,7 +74,7 @@ CUresult account_open(struct card *card, bool primary, struct account_ref *ret)
     if (!account)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
-    CUresult result = card_charge(card, CONTEXT_MIB * SLICE_MIB);
+    CUresult result = card_charge(card, context_bytes(card));
     if (result != CUDA_SUCCESS) {
         if (result == CUDA_ERROR_OUT_OF_MEMORY)
             explain_no_room(card);
@@ -96,7 +110,7 @@ void account_close(struct account_ref ref)
     if (!account)
         return;
 
-    card_refund(ref.card, CONTEXT_MIB * SLICE_MIB + account->holdings.cost_bytes);
+    card_refund(ref.card, context_bytes(ref.card) + account->holdings.cost_bytes);
     holdings_done(&account->holdings);
     free(account);
 }

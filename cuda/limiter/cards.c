@@ -9,6 +9,7 @@
 struct card {
     _Atomic bool known;
     _Atomic bool in_use; /* its ledger is open, so its traits are settled */
+    int64_t resident_threads;
     struct books books;
     pthread_mutex_t primary_lock;
 };
@@ -53,6 +54,13 @@ bool cards_inherited(void)
     return inherited;
 }
 
+static int64_t attribute(CUdevice device, CUdevice_attribute which)
+{
+    int value = 0;
+    DRIVER(cuDeviceGetAttribute)(&value, which, device);
+    return value;
+}
+
 static CUresult identify(struct card *card, CUdevice device)
 {
     CUuuid uuid;
@@ -62,8 +70,11 @@ static CUresult identify(struct card *card, CUdevice device)
     if (!watch_forks())
         return CUDA_ERROR_OUT_OF_MEMORY;
 
+    int64_t threads = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                      attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
     pthread_mutex_lock(&lock);
     if (!card->known) {
+        card->resident_threads = threads;
         uuid_format(uuid.bytes, card->books.allowance.card.uuid);
         card->primary_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
         card->known = true;
@@ -89,6 +100,11 @@ CUresult card_find(CUdevice device, struct card **ret)
 CUdevice card_device(const struct card *card)
 {
     return (CUdevice)(card - cards);
+}
+
+int64_t card_resident_threads(const struct card *card)
+{
+    return card->resident_threads;
 }
 
 struct card *cards_next(const struct card *card)

@@ -24,6 +24,9 @@ bool cards_inherited(void);
 CUresult card_find(CUdevice device, struct card **ret);
 CUdevice card_device(const struct card *card);
 
+/* How many threads it can run at once. Each context keeps a stack for every one. */
+int64_t card_resident_threads(const struct card *card);
+
 /* The card after `card`, or the first after NULL, of those whose ledger is open. */
 struct card *cards_next(const struct card *card);
 

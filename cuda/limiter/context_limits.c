@@ -12,28 +12,14 @@
 #define USUAL_STACK_BYTES 1024
 #define USUAL_BUFFER_BYTES ((size_t)8 * SLICE_MIB)
 
-static size_t attribute(CUdevice device, CUdevice_attribute which)
-{
-    int value = 0;
-    DRIVER(cuDeviceGetAttribute)(&value, which, device);
-    return (size_t)value;
-}
-
-/* Every thread that can be on the card at once has a stack. */
-static size_t resident_threads(CUdevice device)
-{
-    return attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
-           attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
-}
-
-static size_t extra_bytes(CUlimit limit, size_t value, CUdevice device)
+static size_t extra_bytes(CUlimit limit, size_t value, const struct card *card)
 {
     if (limit != CU_LIMIT_STACK_SIZE)
         return value > USUAL_BUFFER_BYTES ? value - USUAL_BUFFER_BYTES : 0;
 
     size_t bytes;
     size_t each = value > USUAL_STACK_BYTES ? value - USUAL_STACK_BYTES : 0;
-    return __builtin_mul_overflow(each, resident_threads(device), &bytes) ? SIZE_MAX : bytes;
+    return __builtin_mul_overflow(each, card_resident_threads(card), &bytes) ? SIZE_MAX : bytes;
 }
 
 static CUresult resize(struct account_ref account, CUlimit limit, size_t value, int64_t bytes)
@@ -69,7 +55,7 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
     CUresult result = context_current_account(&account);
     if (result != CUDA_SUCCESS)
         return result;
-    size_t bytes = extra_bytes(limit, value, card_device(account.card));
+    size_t bytes = extra_bytes(limit, value, account.card);
     if (bytes > MAX_ALLOCATION_BYTES)
         return CUDA_ERROR_OUT_OF_MEMORY;
     return resize(account, limit, value, (int64_t)bytes);

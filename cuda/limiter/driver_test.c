@@ -70,6 +70,25 @@ TEST(a_refused_context_is_explained)
     assert_contains(node_shell(1, PROBE), "is not a card of this container's claim");
 }
 
+/* As many threads as an H100 runs at once. */
+TEST(a_larger_card_has_larger_contexts)
+{
+    node_shell(
+        0,
+        "echo 'default: {model: SIM-TEST, count: 2, memoryMiB: 131072, multiprocessors: 264}' "
+        ">cards && build/bin/gpupool-sim --once --plain-files --node-name node --description cards "
+        "--library-dir build/lib/sim --driver-root $PWD/root --cdi-dir cdi");
+    node_limit(527, 0);
+    assert_contains(node_shell(1, PROBE), "too small for a CUDA context, which takes 528 MiB");
+
+    node_limit(1000, 0);
+    struct tenant tenant = tenant_on_slice();
+    assert_int_equal(tenant_run(tenant, step_start, 0), 0);
+    assert_int_equal(tenant_run(tenant, step_allocate_mib, 474), CUDA_ERROR_OUT_OF_MEMORY);
+    assert_int_equal(tenant_run(tenant, step_allocate_mib, 472), 0);
+    assert_int_equal(node_used_mib(0), 1000);
+}
+
 static const char *hooks;
 
 /* Hooks are the strong symbols. */
@@ -157,6 +176,7 @@ int main(void)
         node_test(whatever_is_wrong_stops_cuda_with_a_message),
         node_test(nvml_does_not_start_without_limits),
         node_test(a_refused_context_is_explained),
+        node_test(a_larger_card_has_larger_contexts),
         node_test(every_lookup_gives_the_hook_or_else_the_driver),
         node_test(an_unknown_version_is_refused_only_if_the_call_is_limited),
         node_test(every_entry_point_is_exported),

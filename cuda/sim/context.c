@@ -3,7 +3,8 @@
 #include "cuda/sim/capture.h"
 #include "cuda/sim/pool.h"
 
-#define CONTEXT_BYTES (300 * SIM_MIB)
+#define LEAST_CONTEXT_BYTES (300 * SIM_MIB)
+#define CONTEXT_BYTES_PER_THREAD 2048 /* an H100 takes 2030 */
 #define STACK_SIZE 64
 
 static __thread struct context *stack[STACK_SIZE];
@@ -46,15 +47,22 @@ void contexts_drain(void)
             engine_drain(context);
 }
 
+static int64_t size_of(const struct context *context)
+{
+    return sim_max(device_resident_threads(context->device) * CONTEXT_BYTES_PER_THREAD,
+                   LEAST_CONTEXT_BYTES);
+}
+
 static CUresult start(struct context *context)
 {
     static uint64_t contexts_seen;
     struct sim_seat *seat = &context->device->seat;
+    TRY(context->device->fault);
     REQUIRE(!seat->file.page->faults.lost, CUDA_ERROR_DEVICE_UNAVAILABLE);
-    REQUIRE(sim_seat_take(seat, CONTEXT_BYTES), CUDA_ERROR_OUT_OF_MEMORY);
+    REQUIRE(sim_seat_take(seat, size_of(context)), CUDA_ERROR_OUT_OF_MEMORY);
     context->channel = sim_seat_open_channel(seat);
     if (context->channel == 0) {
-        sim_seat_give_back(seat, CONTEXT_BYTES);
+        sim_seat_give_back(seat, size_of(context));
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (context->id == 0) {
@@ -80,7 +88,7 @@ static void end(struct context *context)
     engine_stop(context);
     object_destroy_all(context);
     sim_seat_close_channel(&context->device->seat, context->channel);
-    sim_seat_give_back(&context->device->seat, CONTEXT_BYTES + context->limits.extra_bytes);
+    sim_seat_give_back(&context->device->seat, size_of(context) + context->limits.extra_bytes);
 }
 
 static CUresult create(CUcontext *ret, unsigned flags, CUdevice ordinal)

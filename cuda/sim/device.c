@@ -9,7 +9,6 @@
 static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = SIM_COMPUTE_MAJOR,
     [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = SIM_COMPUTE_MINOR,
-    [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = SIM_MULTIPROCESSORS,
     [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
     [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = MAX_BLOCK_THREADS,
     [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = MAX_MULTIPROCESSOR_THREADS,
@@ -132,7 +131,9 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
         return result;
     if (attrib < 1 || attrib >= CU_DEVICE_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? card->pci_bus : attributes[attrib];
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID             ? card->pci_bus
+          : attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? card_multiprocessors(card)
+                                                               : attributes[attrib];
 
     struct device *device;
     TRY(driver_device(dev, &device));

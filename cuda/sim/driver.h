@@ -11,7 +11,7 @@
 #include "cuda/try.h"
 
 #define MAX_BLOCK_THREADS 1024
-#define MAX_MULTIPROCESSOR_THREADS 2048
+#define MAX_MULTIPROCESSOR_THREADS 1024
 #define MAX_MULTIPROCESSOR_BLOCKS 32
 #define MAX_SHARED_BYTES 49152
 #define MAX_OPT_IN_SHARED_BYTES 166912 /* of a block that asks, and of a multiprocessor */
@@ -50,6 +50,7 @@ struct device {
     struct context primary;
     int primary_users;
     CUdevice ordinal;
+    CUresult fault; /* of a kernel, which no later context of this process escapes */
     struct pool *default_pool;
     struct pool *current_pool; /* NULL for the default */
 };
@@ -96,6 +97,11 @@ static inline uint64_t device_bit(const struct device *device)
 static inline bool device_is_vgpu(const struct device *device)
 {
     return device->seat.file.page->faults.vgpu;
+}
+
+static inline int64_t device_resident_threads(const struct device *device)
+{
+    return (int64_t)card_multiprocessors(device->seat.card) * MAX_MULTIPROCESSOR_THREADS;
 }
 
 static inline size_t round_up(size_t bytes, size_t unit)

@@ -63,6 +63,11 @@ CUresult cuFuncGetName(const char **name, CUfunction hfunc)
     return ON_FUNCTION(hfunc, ANSWER(name, function->kernel->name));
 }
 
+int function_multiprocessors(const struct function *function)
+{
+    return card_multiprocessors(function->object.context->device->seat.card);
+}
+
 int function_resident_blocks(const struct function *function, size_t threads, size_t dynamic_bytes)
 {
     if (threads > MAX_BLOCK_THREADS || dynamic_bytes > function->max_dynamic_bytes)
@@ -109,9 +114,8 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGridSize, int *blockS
             best_threads = threads;
         }
     }
-    *minGridSize = best_blocks * SIM_MULTIPROCESSORS;
     *blockSize = best_threads;
-    return CUDA_SUCCESS;
+    return ON_FUNCTION(func, ANSWER(minGridSize, best_blocks * function_multiprocessors(function)));
 }
 
 CUresult cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func,

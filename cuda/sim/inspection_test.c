@@ -81,7 +81,7 @@ TENANT_TEST(a_kernel_gets_more_shared_memory_only_by_asking, started_tenant())
     EXPECT(value, 2);
     OK(CALL(cuOccupancyMaxPotentialBlockSize)(&value, &threads, function, NULL, 0, 600));
     EXPECT(threads, 512);
-    EXPECT(value, 4 * 108);
+    EXPECT(value, 2 * 108);
 }
 
 TENANT_TEST(an_unknown_pointer_has_null_attributes_and_a_bus_id_names_its_card, started_tenant())

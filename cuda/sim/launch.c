@@ -68,7 +68,8 @@ static CUresult check_shape(const struct function *function, const struct ptx_la
                 launch->dynamic_shared_bytes <= function->max_dynamic_bytes,
             CUDA_ERROR_INVALID_VALUE);
     int64_t resident = function_resident_blocks(function, threads, launch->dynamic_shared_bytes);
-    REQUIRE(!launch->cooperative || blocks <= (uint64_t)(SIM_MULTIPROCESSORS * resident),
+    REQUIRE(!launch->cooperative ||
+                blocks <= (uint64_t)(function_multiprocessors(function) * resident),
             CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
     return CUDA_SUCCESS;
 }

@@ -15,5 +15,7 @@ struct function {
 
 CUresult function_find(CUfunction handle, struct function **ret);
 
+int function_multiprocessors(const struct function *function); /* of its card */
+
 /* How many blocks of this size fit on one multiprocessor at once. */
 int function_resident_blocks(const struct function *function, size_t threads, size_t dynamic_bytes);

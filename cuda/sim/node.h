@@ -24,8 +24,7 @@
 /* What all simulated cards have in common. */
 #define SIM_COMPUTE_MAJOR 8
 #define SIM_COMPUTE_MINOR 0
-#define SIM_MULTIPROCESSORS 108
-#define SIM_CORES (SIM_MULTIPROCESSORS * 64)
+#define SIM_MULTIPROCESSOR_CORES 64
 
 struct sim_card {
     char model[64];
@@ -38,8 +37,14 @@ struct sim_card {
     uint64_t pcie_peers;    /* the same, for those under its PCIe switch */
     int32_t switch_links;   /* its NVLinks to the node's NVSwitches */
     int32_t numa_node;
-    int64_t reserved[16];
+    int64_t multiprocessors; /* 0 for the default */
+    int64_t reserved[15];
 };
+
+static inline int card_multiprocessors(const struct sim_card *card)
+{
+    return card->multiprocessors ? (int)card->multiprocessors : 108;
+}
 
 static inline bool cards_are_linked(const struct sim_card *card, const struct sim_card *peer)
 {

@@ -207,7 +207,8 @@ nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned *numCores)
     const struct sim_card *card = nvml_card(device);
     if (mig_mode(card) == NVML_DEVICE_MIG_ENABLE)
         return NVML_ERROR_NOT_SUPPORTED;
-    return ANSWER_FOR(card, numCores, SIM_CORES);
+    return ANSWER_FOR(card, numCores,
+                      (unsigned)card_multiprocessors(card) * SIM_MULTIPROCESSOR_CORES);
 }
 
 static nvmlGpuVirtualizationMode_t virtualization_mode(const struct sim_card *card)

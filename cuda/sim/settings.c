@@ -4,9 +4,9 @@
 
 #define MAX_STACK_BYTES (512 * 1024)
 
-static int64_t bytes_for(const struct limits *limits)
+static int64_t bytes_for(const struct limits *limits, const struct device *device)
 {
-    const size_t threads = (size_t)SIM_MULTIPROCESSORS * MAX_MULTIPROCESSOR_THREADS;
+    const size_t threads = (size_t)device_resident_threads(device);
     size_t bytes = limits->stack_bytes * threads + limits->printf_bytes + limits->heap_bytes;
     return (int64_t)round_up(bytes, PAGE_BYTES);
 }
@@ -35,7 +35,8 @@ CUresult context_set_limit(struct context *context, CUlimit limit, size_t value)
     REQUIRE(value <= MAX_BYTES, CUDA_ERROR_OUT_OF_MEMORY);
 
     *setting = value;
-    limits.extra_bytes = sim_max(bytes_for(&limits) - bytes_for(&DEFAULT_LIMITS), 0);
+    limits.extra_bytes = sim_max(
+        bytes_for(&limits, context->device) - bytes_for(&DEFAULT_LIMITS, context->device), 0);
     int64_t growth = limits.extra_bytes - context->limits.extra_bytes;
     REQUIRE(growth <= 0 || sim_seat_take(seat, growth), CUDA_ERROR_OUT_OF_MEMORY);
     sim_seat_give_back(seat, -growth);

@@ -1,6 +1,7 @@
 #include "cuda/sim/install/description.h"
 
 #define MAX_MEMORY_MIB (1 << 20)
+#define MAX_MULTIPROCESSORS 500
 
 static int check_fields(json_t *object, const char *const *known, struct error *err)
 {
@@ -58,14 +59,16 @@ static int read_card(const json_t *cards, struct sim_card *ret, struct error *er
         return error_set(err, EINVAL, "model must have 1 to %zu characters", sizeof ret->model - 1);
 
     int64_t memory_mib;
-    int64_t reserved_mib = 0;
+    int64_t reserved_mib = 0, multiprocessors = 0;
     if (read_number(json_at(cards, "memoryMiB"), "memoryMiB", 1, MAX_MEMORY_MIB, &memory_mib, err) <
             0 ||
-        read_optional(cards, "reservedMiB", 0, memory_mib - 1, &reserved_mib, err) < 0)
+        read_optional(cards, "reservedMiB", 0, memory_mib - 1, &reserved_mib, err) < 0 ||
+        read_optional(cards, "multiprocessors", 1, MAX_MULTIPROCESSORS, &multiprocessors, err) < 0)
         return -err->code;
 
     *ret = (struct sim_card){.memory_bytes = memory_mib * SIM_MIB,
-                             .reserved_bytes = reserved_mib * SIM_MIB};
+                             .reserved_bytes = reserved_mib * SIM_MIB,
+                             .multiprocessors = multiprocessors};
     text_copy(ret->model, sizeof ret->model, model);
     return 0;
 }
@@ -132,9 +135,9 @@ static int read_wiring(const json_t *cards, struct sim_node *node, struct error 
 static int read_cards(json_t *cards, const char *node_name, struct sim_node *node,
                       struct error *err)
 {
-    static const char *const fields[] = {"model",        "count",     "memoryMiB",
-                                         "reservedMiB",  "nvlinks",   "nvswitchLinks",
-                                         "pcieSwitches", "numaNodes", NULL};
+    static const char *const fields[] = {
+        "model",         "count",        "memoryMiB", "reservedMiB",     "nvlinks",
+        "nvswitchLinks", "pcieSwitches", "numaNodes", "multiprocessors", NULL};
     if (check_fields(cards, fields, err) < 0 ||
         read_number(json_at(cards, "count"), "count", 0, SIM_MAX_CARDS, &node->card_count, err) < 0)
         return -err->code;
