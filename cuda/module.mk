@@ -41,7 +41,7 @@ limiter_cuda += allocations arrays caches context_limits graph_demand graphs mod
 limiter_cuda += vmm waits
 limiter_cuda += batches captures gate keeper lease marks thread tickets work
 limiter_cuda += blocks charges chunks heap loan mover moves pause pointers ram shares slab
-limiter_cuda += suspension ties visits
+limiter_cuda += parking suspension ties visits
 limiter_nvml := $(limiter_common) libnvml
 sim_cuda := node page card timeline driver object device context settings unsupported_cuda \
 	engine stream event callback capture graph graph_edges graph_nodes graph_exec graph_memory \

@@ -48,6 +48,21 @@ TEST(so_does_an_elastic_one)
     suspend_and_resume(1000);
 }
 
+TEST(and_one_that_has_spilled_already)
+{
+    claim_set("neighbour", (struct claim){.request_mib = 3000, .limit_mib = 3000});
+    filler_start("neighbour", "");
+    set_job(1000, false);
+    struct tenant tenant = claim_tenant("job");
+    assert_int_equal(tenant_run(tenant, step_mark_mib, 1200), 0);
+    assert_true(spilled_mib("job") > 0);
+
+    set_job(1000, true);
+    EVENTUALLY(claim_verdict("job").suspended);
+    set_job(1000, false);
+    tenant_run(tenant, step_check_marks, 0);
+}
+
 TEST(a_process_that_starts_meanwhile_waits)
 {
     set_job(3000, true);
@@ -94,6 +109,28 @@ TEST(managed_memory_stands_in_the_way_until_it_is_freed)
 
     expect_refusal(tenant, SLICE_FAULT_MANAGED);
     tenant_run(tenant, step_manage, managed);
+    EVENTUALLY(claim_usage("job").fault == SLICE_FAULT_NONE);
+    set_job(3000, true);
+    EVENTUALLY(claim_verdict("job").suspended);
+}
+
+static int64_t step_host_handle(int64_t handle)
+{
+    const CUmemAllocationProp host = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA};
+    CUmemGenericAllocationHandle made = 0;
+    OK(handle ? CALL(cuMemRelease)((CUmemGenericAllocationHandle)handle)
+              : CALL(cuMemCreate)(&made, 2 * MIB, &host, 0));
+    return (int64_t)made;
+}
+
+TEST(so_does_host_memory_that_the_driver_could_not_restore)
+{
+    struct tenant tenant = job_tenant();
+    int64_t handle = tenant_run(tenant, step_host_handle, 0);
+
+    expect_refusal(tenant, SLICE_FAULT_MANAGED);
+    tenant_run(tenant, step_host_handle, handle);
     EVENTUALLY(claim_usage("job").fault == SLICE_FAULT_NONE);
     set_job(3000, true);
     EVENTUALLY(claim_verdict("job").suspended);
@@ -191,8 +228,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         claims_test(a_job_leaves_the_whole_card_and_goes_on_where_it_stopped),
         claims_test(so_does_an_elastic_one),
+        claims_test(and_one_that_has_spilled_already),
         claims_test(a_process_that_starts_meanwhile_waits),
         claims_test(managed_memory_stands_in_the_way_until_it_is_freed),
+        claims_test(so_does_host_memory_that_the_driver_could_not_restore),
         claims_test(so_does_legacy_ipc_which_works),
         claims_test(the_budget_must_have_room_beside_what_limits_have_booked),
         claims_test(and_so_must_the_node_s_ram),

@@ -1,4 +1,4 @@
-/* What blocks.c and moves.c share. */
+/* What blocks.c, moves.c and parking.c share. */
 #pragma once
 
 #include <pthread.h>
@@ -34,6 +34,11 @@ static inline bool block_is_divisible(const struct block *block)
     return block->properties.requestedHandleTypes == CU_MEM_HANDLE_TYPE_NONE;
 }
 
+TAILQ_HEAD(place, chunk);
+
 /* Makes a chunk one that may move, or no longer. Those of a pinned block never are. */
 void moves_enter(struct chunk *chunk);
 void moves_remove(struct chunk *chunk);
+
+/* The next that would leave the card, or the host. NULL if there is none. */
+struct chunk *moves_first(const struct card *card, bool on_host);

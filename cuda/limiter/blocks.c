@@ -6,6 +6,7 @@
 #include "cuda/limiter/charges.h"
 #include "cuda/limiter/driver.h"
 #include "cuda/limiter/report.h"
+#include "cuda/limiter/visits.h"
 
 pthread_mutex_t blocks_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct spans handles, views;
@@ -85,6 +86,8 @@ static CUresult fill(struct block *block)
     if (result != CUDA_SUCCESS)
         return result;
 
+    /* A visit, so that a checkpoint finds no chunk that it does not know of. */
+    struct visitor *visitor = visit_begin();
     result = add_chunks(block, &resident_bytes);
     if (result == CUDA_SUCCESS)
         result = enter(block);
@@ -92,6 +95,7 @@ static CUresult fill(struct block *block)
         chunks_free(block->chunks, NULL);
         card_refund_movable(block->card, resident_bytes, bytes - resident_bytes);
     }
+    visit_end(visitor);
     return result;
 }
 
@@ -162,12 +166,11 @@ void block_release(struct block *block)
 static CUresult add_view(struct view *view)
 {
     struct block *block = view->block;
-    CUresult result =
-        chunks_map(block->chunks, NULL, view->span.start, view->span.size, view->access);
+    CUresult result = chunks_map(block->chunks, NULL, view->span.start, view->access);
     if (result != CUDA_SUCCESS)
         return result;
     if (!spans_add(&views, &view->span)) {
-        chunks_unmap(block->chunks, NULL, view->span.start, view->span.size);
+        chunks_unmap(block->chunks, NULL, view->span.start);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     LIST_INSERT_HEAD(&block->views, view, in_block);
@@ -178,6 +181,8 @@ CUresult block_map(struct block *block, CUdeviceptr address, size_t bytes)
 {
     if (bytes == 0 || bytes > block->bytes)
         return CUDA_ERROR_INVALID_VALUE;
+    if (bytes < block->bytes) /* the driver maps only whole handles */
+        return CUDA_ERROR_NOT_SUPPORTED;
     struct view *view = malloc(sizeof *view);
     if (!view)
         return CUDA_ERROR_OUT_OF_MEMORY;

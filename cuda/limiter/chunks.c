@@ -46,11 +46,6 @@ bool chunks_can_spill(CUdevice device)
 /* The driver takes pages from the one NUMA node that it is given, so try the others too. */
 static CUresult create_on_host(CUmemGenericAllocationHandle *handle, size_t bytes, CUdevice device)
 {
-    if (!ram_node_has_room((int64_t)bytes)) {
-        report("no room on the GPU, and this node has too little free RAM");
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-
     CUmemAllocationProp host = host_near(device);
     CUresult result = DRIVER(cuMemCreate)(handle, bytes, &host, 0);
     for (int i = 1; result == CUDA_ERROR_OUT_OF_MEMORY && i < MAX_NUMA_NODES; i++) {
@@ -64,6 +59,11 @@ static CUresult create_on_host(CUmemGenericAllocationHandle *handle, size_t byte
 CUresult chunk_new(const CUmemAllocationProp *properties, size_t offset, size_t bytes, bool on_host,
                    struct chunk **ret)
 {
+    if (on_host && !ram_node_has_room((int64_t)bytes)) {
+        report("no room on the GPU, and this node has too little free RAM");
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+
     struct chunk *chunk = malloc(sizeof *chunk);
     if (!chunk)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -78,11 +78,17 @@ CUresult chunk_new(const CUmemAllocationProp *properties, size_t offset, size_t 
     return result;
 }
 
+void chunk_vacate(struct chunk *chunk)
+{
+    DRIVER(cuMemRelease)(chunk->handle);
+    chunk->handle = 0;
+}
+
 void chunks_free(struct chunk *first, const struct chunk *end)
 {
     for (struct chunk *next; first != end; first = next) {
         next = first->next;
-        DRIVER(cuMemRelease)(first->handle);
+        chunk_vacate(first);
         free(first);
     }
 }
@@ -101,65 +107,108 @@ static CUresult grant(CUdeviceptr address, size_t bytes, struct access access)
     return count ? DRIVER(cuMemSetAccess)(address, bytes, descriptions, count) : CUDA_SUCCESS;
 }
 
-static size_t mapped_bytes(const struct chunk *chunk, size_t bytes)
-{
-    return MIN(chunk->bytes, bytes - chunk->offset);
-}
-
 CUresult chunks_map(const struct chunk *first, const struct chunk *end, CUdeviceptr base,
-                    size_t bytes, struct access access)
+                    struct access access)
 {
     CUresult result = CUDA_SUCCESS;
     const struct chunk *chunk = first;
     size_t done = 0;
 
-    for (; chunk != end && chunk->offset < bytes; chunk = chunk->next) {
-        size_t length = mapped_bytes(chunk, bytes);
-        result = DRIVER(cuMemMap)(base + chunk->offset, length, 0, chunk->handle, 0);
+    for (; chunk != end; chunk = chunk->next) {
+        result = DRIVER(cuMemMap)(base + chunk->offset, chunk->bytes, 0, chunk->handle, 0);
         if (result != CUDA_SUCCESS)
             break;
-        done += length;
+        done += chunk->bytes;
     }
     if (result == CUDA_SUCCESS && done > 0)
         result = grant(base + first->offset, done, access);
     if (result != CUDA_SUCCESS)
-        chunks_unmap(first, chunk, base, bytes);
+        chunks_unmap(first, chunk, base);
     return result;
 }
 
-void chunks_unmap(const struct chunk *first, const struct chunk *end, CUdeviceptr base,
-                  size_t bytes)
+void chunks_unmap(const struct chunk *first, const struct chunk *end, CUdeviceptr base)
 {
-    for (; first != end && first->offset < bytes; first = first->next)
-        DRIVER(cuMemUnmap)(base + first->offset, mapped_bytes(first, bytes));
+    for (; first != end; first = first->next)
+        DRIVER(cuMemUnmap)(base + first->offset, first->bytes);
 }
 
-static CUresult copy_and_wait(CUdeviceptr to, CUdeviceptr from, size_t bytes)
-{
-    CUresult result = DRIVER(cuMemcpyAsync)(to, from, bytes, CU_STREAM_LEGACY);
-    return result == CUDA_SUCCESS ? DRIVER(cuStreamSynchronize)(CU_STREAM_LEGACY) : result;
-}
+/* Chunks at addresses of our own, since the program's may be read-only or absent. */
+struct window {
+    const struct chunk *first, *end;
+    size_t bytes;
+    CUdeviceptr address;
+};
 
-/* Through addresses of our own, since the program's may be read-only, partial or absent. */
-CUresult chunks_copy(const struct chunk *first, const struct chunk *end, const struct chunk *from,
-                     CUdevice device)
+static CUresult window_open(struct window *window, CUdevice device)
 {
     const struct access own = {UINT64_C(1) << device, UINT64_C(1) << device};
-    CUdeviceptr source;
-    CUresult result = DRIVER(cuMemAddressReserve)(&source, 2 * from->bytes, 0, 0, 0);
+    CUresult result = DRIVER(cuMemAddressReserve)(&window->address, window->bytes, 0, 0, 0);
     if (result != CUDA_SUCCESS)
         return result;
 
-    CUdeviceptr target = source + from->bytes;
-    result = chunks_map(from, from->next, source - from->offset, SIZE_MAX, own);
-    if (result == CUDA_SUCCESS) {
-        result = chunks_map(first, end, target - from->offset, SIZE_MAX, own);
-        if (result == CUDA_SUCCESS) {
-            result = copy_and_wait(target, source, from->bytes);
-            chunks_unmap(first, end, target - from->offset, SIZE_MAX);
-        }
-        chunks_unmap(from, from->next, source - from->offset, SIZE_MAX);
-    }
-    DRIVER(cuMemAddressFree)(source, 2 * from->bytes);
+    result = chunks_map(window->first, window->end, window->address - window->first->offset, own);
+    if (result != CUDA_SUCCESS)
+        DRIVER(cuMemAddressFree)(window->address, window->bytes);
     return result;
+}
+
+static void window_close(const struct window *window)
+{
+    chunks_unmap(window->first, window->end, window->address - window->first->offset);
+    DRIVER(cuMemAddressFree)(window->address, window->bytes);
+}
+
+enum direction {
+    INWARD,
+    OUTWARD
+};
+
+static CUresult copy(struct window window, enum direction direction, CUdeviceptr other,
+                     CUdevice device)
+{
+    CUresult result = window_open(&window, device);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    CUdeviceptr to = direction == INWARD ? window.address : other;
+    CUdeviceptr from = direction == INWARD ? other : window.address;
+    result = DRIVER(cuMemcpyAsync)(to, from, window.bytes, CU_STREAM_LEGACY);
+    if (result == CUDA_SUCCESS)
+        result = DRIVER(cuStreamSynchronize)(CU_STREAM_LEGACY);
+    window_close(&window);
+    return result;
+}
+
+static struct window window_on(const struct chunk *chunk)
+{
+    return (struct window){chunk, chunk->next, .bytes = chunk->bytes};
+}
+
+CUresult chunks_copy(const struct chunk *first, const struct chunk *end, const struct chunk *from,
+                     CUdevice device)
+{
+    struct window source = window_on(from);
+    CUresult result = window_open(&source, device);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    result =
+        copy((struct window){first, end, .bytes = from->bytes}, INWARD, source.address, device);
+    window_close(&source);
+    return result;
+}
+
+CUresult chunk_read(const struct chunk *chunk, void *to, CUdevice device)
+{
+    return copy(window_on(chunk), OUTWARD, (uintptr_t)to, device);
+}
+
+CUresult chunk_refill_on_host(struct chunk *chunk, const void *from, CUdevice device)
+{
+    CUresult result = create_on_host(&chunk->handle, chunk->bytes, device);
+    if (result != CUDA_SUCCESS)
+        return result;
+    chunk->on_host = true;
+    return copy(window_on(chunk), INWARD, (uintptr_t)from, device);
 }

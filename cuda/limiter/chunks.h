@@ -21,6 +21,7 @@ struct chunk {
     size_t offset, bytes;
     CUmemGenericAllocationHandle handle;
     bool on_host;
+    void *parked; /* its content, while it has no handle */
 };
 
 /* Who may use a mapping: a bit for each device. */
@@ -38,12 +39,18 @@ CUresult chunk_new(const CUmemAllocationProp *properties, size_t offset, size_t 
 /* These take the chunks from `first` up to `end`, which may be NULL. */
 void chunks_free(struct chunk *first, const struct chunk *end);
 
-/* `base` is the address of the block's first byte, of which `bytes` are mapped. All or none. */
+/* `base` is the address of the block's first byte. All or none. */
 CUresult chunks_map(const struct chunk *first, const struct chunk *end, CUdeviceptr base,
-                    size_t bytes, struct access access);
-void chunks_unmap(const struct chunk *first, const struct chunk *end, CUdeviceptr base,
-                  size_t bytes);
+                    struct access access);
+void chunks_unmap(const struct chunk *first, const struct chunk *end, CUdeviceptr base);
 
-/* Copies one chunk to those that cover the same offsets, in the current context, and waits. */
+/* Frees a chunk's memory, and keeps its place in the block. */
+void chunk_vacate(struct chunk *chunk);
+
+/* The rest copy, in the current context, and wait. The first is to chunks of the same offsets. */
 CUresult chunks_copy(const struct chunk *first, const struct chunk *end, const struct chunk *from,
                      CUdevice device);
+CUresult chunk_read(const struct chunk *chunk, void *to, CUdevice device);
+
+/* For one that was vacated. It takes the place of `from` in RAM, so nothing is kept free. */
+CUresult chunk_refill_on_host(struct chunk *chunk, const void *from, CUdevice device);

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-#include "cuda/limiter/accounts.h"
 #include "cuda/limiter/capture.h"
 #include "cuda/limiter/charges.h"
 #include "cuda/limiter/futex.h"
@@ -32,16 +31,6 @@ static struct watch {
     int64_t spare_since_ns; /* 0 while there is nothing to fetch, or no room for it */
     int64_t delay_ns;       /* beyond the usual, after fetches that failed */
 } watches[SLICE_MAX_CARDS];
-
-/* In a pause, when no context can end. */
-static CUresult enter_context_of(const struct card *card)
-{
-    struct account_ref account = {0};
-    for (CUcontext context; (context = account_next_context(&account));)
-        if (account.card == card)
-            return DRIVER(cuCtxSetCurrent)(context);
-    return CUDA_ERROR_INVALID_CONTEXT;
-}
 
 static bool must_spill(struct card *card)
 {
@@ -100,7 +89,8 @@ static void tend(struct card *card)
     bool paused =
         urgent ? pause_begin()
                : pause_begin_within(MAX(watch->delay_ns / FETCH_DELAY_PER_PATIENCE, LOOK_NS));
-    bool moved = paused && enter_context_of(card) == CUDA_SUCCESS && spill(card) && fetch(card);
+    bool moved =
+        paused && pause_enter_context_of(card) == CUDA_SUCCESS && spill(card) && fetch(card);
     if (paused)
         pause_end();
     if (paused || !urgent)
@@ -108,15 +98,6 @@ static void tend(struct card *card)
             .delay_ns = moved ? 0 : MIN(2 * watch->delay_ns + FETCH_DELAY_NS, MOST_FETCH_DELAY_NS)};
     if (paused && !moved)
         sleep_ns(LOOK_NS);
-}
-
-bool mover_spill_all(void)
-{
-    for (struct card *card = NULL; (card = cards_next(card));)
-        while (blocks_movable(card).resident)
-            if (enter_context_of(card) != CUDA_SUCCESS || blocks_spill(card) != CUDA_SUCCESS)
-                return false;
-    return true;
 }
 
 static void *run(void *unused)
@@ -155,7 +136,7 @@ static CUresult fetch_pinned(struct card *card, struct block *block, int64_t *ch
         if (tries == PIN_TRIES)
             return CUDA_ERROR_NOT_READY;
 
-    CUresult result = enter_context_of(card);
+    CUresult result = pause_enter_context_of(card);
     if (result == CUDA_SUCCESS)
         result = block_fetch_pinned(block, charged_bytes);
     pause_end();

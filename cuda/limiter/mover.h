@@ -9,8 +9,5 @@
 bool mover_is_started(void);
 bool mover_start(void); /* reports its failure */
 
-/* In a pause: moves all that can move off every card. False if some stayed. */
-bool mover_spill_all(void);
-
 /* Brings a block to the card for good, as whatever leaves the process needs. It may wait. */
 CUresult mover_pin(struct block *block);

@@ -9,8 +9,6 @@
 #include "cuda/limiter/charges.h"
 #include "cuda/limiter/report.h"
 
-TAILQ_HEAD(place, chunk);
-
 static struct place *place_of(const struct card *card, bool on_host)
 {
     static struct place places[SLICE_MAX_CARDS][2];
@@ -34,16 +32,20 @@ void moves_remove(struct chunk *chunk)
         TAILQ_REMOVE(place, chunk, in_place);
 }
 
+struct chunk *moves_first(const struct card *card, bool on_host)
+{
+    return TAILQ_FIRST(place_of(card, on_host));
+}
+
 /* Both lists of chunks cover the same offsets, and end at `end`. */
 static CUresult remap(const struct view *view, const struct chunk *from, const struct chunk *to,
                       const struct chunk *end)
 {
     CUdeviceptr base = view->span.start;
-    size_t bytes = view->span.size;
 
-    chunks_unmap(from, end, base, bytes);
-    CUresult result = chunks_map(to, end, base, bytes, view->access);
-    if (result != CUDA_SUCCESS && chunks_map(from, end, base, bytes, view->access) != CUDA_SUCCESS)
+    chunks_unmap(from, end, base);
+    CUresult result = chunks_map(to, end, base, view->access);
+    if (result != CUDA_SUCCESS && chunks_map(from, end, base, view->access) != CUDA_SUCCESS)
         report("the driver refuses to map the memory at %#llx again", base);
     return result;
 }
@@ -119,7 +121,7 @@ CUresult blocks_spill(struct card *card)
     CUresult result = CUDA_ERROR_NOT_FOUND;
 
     pthread_mutex_lock(&blocks_lock);
-    struct chunk *chunk = TAILQ_FIRST(place_of(card, false));
+    struct chunk *chunk = moves_first(card, false);
     if (chunk) {
         int64_t bytes = (int64_t)chunk->bytes;
         card_add(card, SLICE_SPILLED, bytes);
@@ -147,7 +149,7 @@ static int64_t least_to_fetch(const struct chunk *chunk)
 CUresult blocks_fetch(struct card *card, int64_t most_bytes)
 {
     pthread_mutex_lock(&blocks_lock);
-    struct chunk *chunk = TAILQ_FIRST(place_of(card, true));
+    struct chunk *chunk = moves_first(card, true);
     while (chunk && least_to_fetch(chunk) > most_bytes)
         chunk = TAILQ_NEXT(chunk, in_place);
 
@@ -180,8 +182,8 @@ struct movable blocks_movable(struct card *card)
     pthread_mutex_lock(&blocks_lock);
     struct movable movable = {.resident = !TAILQ_EMPTY(place_of(card, false))};
     int64_t *least = &movable.least_spilled_bytes;
-    for (const struct chunk *chunk = TAILQ_FIRST(place_of(card, true));
-         chunk && *least != BLOCK_BYTES; chunk = TAILQ_NEXT(chunk, in_place))
+    for (const struct chunk *chunk = moves_first(card, true); chunk && *least != BLOCK_BYTES;
+         chunk = TAILQ_NEXT(chunk, in_place))
         *least = *least ? MIN(*least, least_to_fetch(chunk)) : least_to_fetch(chunk);
     pthread_mutex_unlock(&blocks_lock);
     return movable;

@@ -6,6 +6,7 @@
 #include "cuda/limiter/accounts.h"
 #include "cuda/limiter/capture.h"
 #include "cuda/limiter/captures.h"
+#include "cuda/limiter/driver.h"
 #include "cuda/limiter/futex.h"
 #include "cuda/limiter/visits.h"
 
@@ -116,4 +117,13 @@ void pause_end(void)
     visits_open();
     captures_admit();
     pthread_mutex_unlock(&lock);
+}
+
+CUresult pause_enter_context_of(const struct card *card)
+{
+    struct account_ref account = {0};
+    for (CUcontext context; (context = account_next_context(&account));)
+        if (account.card == card)
+            return DRIVER(cuCtxSetCurrent)(context);
+    return CUDA_ERROR_INVALID_CONTEXT;
 }

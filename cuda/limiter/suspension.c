@@ -4,7 +4,7 @@
 #include "cuda/limiter/driver.h"
 #include "cuda/limiter/futex.h"
 #include "cuda/limiter/loan.h"
-#include "cuda/limiter/mover.h"
+#include "cuda/limiter/parking.h"
 #include "cuda/limiter/pause.h"
 #include "cuda/limiter/ram.h"
 #include "cuda/limiter/report.h"
@@ -36,8 +36,8 @@ static enum slice_order await_order(enum slice_order wanted)
 }
 
 /*
- * A checkpoint is this process's own memory, and may hold a copy of what is spilled. The claim's
- * other processes make theirs at the same time, perhaps in this container, so all of it counts.
+ * A checkpoint is this process's own memory, as is what it parks. The claim's other processes make
+ * theirs at the same time, perhaps in this container, so all of it counts.
  */
 static enum slice_fault check_ram(void)
 {
@@ -45,7 +45,7 @@ static enum slice_fault check_ram(void)
     for (struct card *card = NULL; (card = cards_next(card));) {
         struct standing standing = card_standing(card);
         used_bytes += standing.used_bytes;
-        new_bytes += standing.resident_bytes + (card_spills(card) ? standing.used_bytes : 0);
+        new_bytes += standing.resident_bytes;
     }
     if (ram_left_in_groups("/proc/self/cgroup", "/sys/fs/cgroup") < used_bytes)
         return SLICE_FAULT_CONTAINER_RAM;
@@ -64,8 +64,7 @@ static enum slice_fault find_obstacle(void)
 
 static enum slice_fault save(void)
 {
-    if (!mover_spill_all() ||
-        DRIVER(cuCheckpointProcessLock)(
+    if (DRIVER(cuCheckpointProcessLock)(
             getpid(), &(CUcheckpointLockArgs){.timeoutMs = LOCK_TIMEOUT_MS}) != CUDA_SUCCESS)
         return SLICE_FAULT_NOT_SAVED;
 
@@ -77,7 +76,15 @@ static enum slice_fault save(void)
     return fault;
 }
 
-/* The driver gives a restore only one try, and the process's calls then block for ever. */
+/* The process's calls block from now on, until its pod is evicted. */
+__attribute__((noreturn)) static void give_up(void)
+{
+    tell(SLICE_STAGE_LEFT, SLICE_FAULT_NOT_RESTORED);
+    for (;;)
+        sleep_ns(FOREVER);
+}
+
+/* The driver gives a restore only one try. */
 static void restore(void)
 {
     CUresult result = DRIVER(cuCheckpointProcessRestore)(getpid(), &(CUcheckpointRestoreArgs){0});
@@ -86,9 +93,7 @@ static void restore(void)
     if (result == CUDA_SUCCESS)
         return;
     report("cannot resume: the driver fails with error %d", result);
-    tell(SLICE_STAGE_LEFT, SLICE_FAULT_NOT_RESTORED);
-    for (;;)
-        sleep_ns(FOREVER);
+    give_up();
 }
 
 /* False, with nothing taken, if the claim is suspended again meanwhile. */
@@ -124,11 +129,17 @@ static void stay_away(void)
 
 static enum slice_fault leave(void)
 {
-    enum slice_fault fault = SLICE_FAULT_NONE;
-
     tell(SLICE_STAGE_HELD, SLICE_FAULT_NONE);
-    if (await_order(SLICE_ORDER_LEAVE) == SLICE_ORDER_LEAVE && !(fault = save()))
+    if (await_order(SLICE_ORDER_LEAVE) != SLICE_ORDER_LEAVE)
+        return SLICE_FAULT_NONE;
+
+    enum slice_fault fault = parking_begin() ? save() : SLICE_FAULT_NOT_SAVED;
+    if (!fault)
         stay_away();
+    if (!parking_end()) {
+        report("cannot resume: the driver does not take this process's memory back");
+        give_up();
+    }
     return fault;
 }
 

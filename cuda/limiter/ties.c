@@ -8,11 +8,13 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct spans addresses;
-static _Atomic int64_t managed, shared;
+static _Atomic int64_t managed, on_host, shared;
 
 enum slice_fault ties_obstacle(void)
 {
-    return managed > 0 ? SLICE_FAULT_MANAGED : shared > 0 ? SLICE_FAULT_SHARED : SLICE_FAULT_NONE;
+    if (managed > 0 || on_host > 0)
+        return SLICE_FAULT_MANAGED;
+    return shared > 0 ? SLICE_FAULT_SHARED : SLICE_FAULT_NONE;
 }
 
 /* One that we cannot remember, or that goes with its context, counts for good. */
@@ -39,6 +41,11 @@ void ties_remove_managed(CUdeviceptr address)
     pthread_mutex_unlock(&lock);
     managed -= span != NULL;
     free(span);
+}
+
+void ties_count_on_host(int change)
+{
+    on_host += change;
 }
 
 void ties_count_shared(int change)

@@ -13,9 +13,10 @@
 #include "cuda/limiter/charges.h"
 #include "cuda/limiter/driver.h"
 #include "cuda/limiter/spans.h"
+#include "cuda/limiter/ties.h"
 
 struct physical {
-    struct card *card;
+    struct card *card; /* NULL on the host, where it costs nothing but bars a checkpoint */
     int64_t bytes;
     int64_t references;
 };
@@ -36,7 +37,10 @@ static void let_go(struct physical *physical)
 {
     if (--physical->references > 0)
         return;
-    card_refund(physical->card, physical->bytes);
+    if (physical->card)
+        card_refund(physical->card, physical->bytes);
+    else
+        ties_count_on_host(-1);
     free(physical);
 }
 
@@ -53,7 +57,7 @@ static void record(struct spans *spans, struct span span, struct physical *physi
     }
 }
 
-/* Makes `span` refer to what `key` does, unless that is imported or on the host. */
+/* Makes `span` refer to what `key` does, unless that is imported. */
 static void share(const struct spans *from, uint64_t key, struct spans *to, struct span span)
 {
     pthread_mutex_lock(&lock);
@@ -72,7 +76,11 @@ static CUresult pay(struct card *card, size_t size, struct physical **ret)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     *physical = (struct physical){.card = card, .bytes = (int64_t)size, .references = 1};
-    CUresult result = TRIMMING_IF_FULL(card, card_charge(card, physical->bytes));
+    CUresult result = CUDA_SUCCESS;
+    if (card)
+        result = TRIMMING_IF_FULL(card, card_charge(card, physical->bytes));
+    else
+        ties_count_on_host(1);
     if (result == CUDA_SUCCESS)
         *ret = physical;
     else
@@ -102,14 +110,15 @@ static CUresult create_block(CUmemGenericAllocationHandle *handle, struct card *
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                      const CUmemAllocationProp *prop, unsigned long long flags)
 {
-    if (!handle || !prop || prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+    if (!handle || !prop || cards_inherited())
         return DRIVER(cuMemCreate)(handle, size, prop, flags);
 
-    struct card *card;
-    CUresult result = card_find(prop->location.id, &card);
+    struct card *card = NULL;
+    bool on_card = prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    CUresult result = on_card ? card_find(prop->location.id, &card) : CUDA_SUCCESS;
     if (result != CUDA_SUCCESS)
         return result;
-    if (can_move(size, prop, flags) && blocks_suit(card))
+    if (card && can_move(size, prop, flags) && blocks_suit(card))
         return create_block(handle, card, size, prop);
 
     struct physical *physical;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cuda/sim/space.h"
+#include "cuda/sim/vmm.h"
 
 static pthread_cond_t unlocked = PTHREAD_COND_INITIALIZER;
 static CUprocessState state;
@@ -53,6 +54,7 @@ static CUresult restore(void)
     struct device *device;
 
     state = CU_PROCESS_STATE_FAILED;
+    REQUIRE(!vmm_has_host_memory(), CUDA_ERROR_UNKNOWN); /* as driver 580 does */
     for (int i = 0; driver_device(i, &device) == CUDA_SUCCESS; i++) {
         if (saved[i].bytes == 0)
             continue;

@@ -160,6 +160,7 @@ static void run_piece(struct context *context, struct op *op, int64_t start_ns)
     if (op->left_ns == 0)
         context->fault = op->work->kind->run(op, start_ns);
     if (context->fault != CUDA_SUCCESS) {
+        context->device->fault = context->fault;
         bool unmapped = context->fault == CUDA_ERROR_ILLEGAL_ADDRESS;
         sim_xid_raise(&seat->file.page->faults, unmapped ? XID_MEMORY_FAULT : XID_EXCEPTION);
         return;

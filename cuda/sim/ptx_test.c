@@ -59,28 +59,34 @@ TENANT_TEST(threads_meet_at_barriers_and_cooperative_blocks_run_together, starte
     OK(CALL(cuLaunchCooperativeKernel)(meet, 8, 1, 1, 8, 1, 1, 0, NULL, arguments));
     OK(step_synchronize(0));
     EXPECT(words[0], 64);
-    EXPECT(CALL(cuLaunchCooperativeKernel)(meet, 217, 1, 1, 1024, 1, 1, 0, NULL, arguments),
+    EXPECT(CALL(cuLaunchCooperativeKernel)(meet, 109, 1, 1, 1024, 1, 1, 0, NULL, arguments),
            CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 }
 
-TENANT_TEST(a_fault_lasts_until_the_context_is_reset, started_tenant())
+static const struct {
+    const char *ptx;
+    CUresult fault;
+} faults[] = {
+    {KERNEL("st.global.u32 [%x+4], 1;"), CUDA_ERROR_ILLEGAL_ADDRESS},
+    {KERNEL("ld.shared.u32 %r0, [0];"), CUDA_ERROR_ILLEGAL_ADDRESS},
+    {KERNEL("ld.global.u16 %r0, [%x+1];"), CUDA_ERROR_MISALIGNED_ADDRESS},
+    {KERNEL("trap;"), CUDA_ERROR_LAUNCH_FAILED},
+};
+
+static int64_t step_fault_and_reset(int64_t i)
 {
-    static const struct {
-        const char *ptx;
-        CUresult fault;
-    } cases[] = {
-        {KERNEL("st.global.u32 [%x+4], 1;"), CUDA_ERROR_ILLEGAL_ADDRESS},
-        {KERNEL("ld.shared.u32 %r0, [0];"), CUDA_ERROR_ILLEGAL_ADDRESS},
-        {KERNEL("ld.global.u16 %r0, [%x+1];"), CUDA_ERROR_MISALIGNED_ADDRESS},
-        {KERNEL("trap;"), CUDA_ERROR_LAUNCH_FAILED},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        OK(launch(load(cases[i].ptx), NULL, (uintptr_t)new_words(1)));
-        EXPECT(step_synchronize(0), cases[i].fault);
-        EXPECT(step_allocate_mib(1), cases[i].fault);
-        OK(CALL(cuDevicePrimaryCtxReset_v2)(0));
-        OK(step_start(0));
-    }
+    OK(launch(load(faults[i].ptx), NULL, (uintptr_t)new_words(1)));
+    EXPECT(step_synchronize(0), faults[i].fault);
+    EXPECT(step_allocate_mib(1), faults[i].fault);
+    OK(CALL(cuDevicePrimaryCtxReset_v2)(0));
+    return step_start(0);
+}
+
+TEST(a_fault_lasts_as_long_as_the_process)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        assert_int_equal(tenant_run(started_tenant(), step_fault_and_reset, (int64_t)i),
+                         faults[i].fault);
 }
 
 static CUresult try_to_load(const char *ptx, char log[256])
@@ -118,7 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         node_test(instructions_compute_what_the_isa_says),
         node_test(threads_meet_at_barriers_and_cooperative_blocks_run_together),
-        node_test(a_fault_lasts_until_the_context_is_reset),
+        node_test(a_fault_lasts_as_long_as_the_process),
         node_test(what_is_not_simulated_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/falloc.h>
 #include <linux/memfd.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -144,6 +145,36 @@ static size_t hole_at(const struct store *store, size_t offset, size_t most)
     if (data < 0)
         return errno == ENXIO ? most : 0;
     return (size_t)(data - start) < most ? (size_t)(data - start) : most;
+}
+
+static bool is_blank_piece(const char *data, size_t bytes)
+{
+    return bytes == sizeof buffer && data[0] == 0 && memcmp(data, data + 1, bytes - 1) == 0;
+}
+
+bool store_read_sparsely(const struct store *store, size_t offset, void *to, size_t bytes)
+{
+    for (size_t done = 0, length; done < bytes; done += length) {
+        char *piece = (char *)to + done;
+        length = next_piece(bytes - done);
+        bool needless =
+            is_blank_piece(piece, length) && hole_at(store, offset + done, length) == length;
+        if (!needless && !store_read(store, offset + done, piece, length))
+            return false;
+    }
+    return true;
+}
+
+bool store_write_sparsely(const struct store *store, size_t offset, const void *from, size_t bytes)
+{
+    for (size_t done = 0, length; done < bytes; done += length) {
+        const char *piece = (const char *)from + done;
+        length = next_piece(bytes - done);
+        if (!(is_blank_piece(piece, length) ? store_fill(store, offset + done, 0, length)
+                                            : store_write(store, offset + done, piece, length)))
+            return false;
+    }
+    return true;
 }
 
 bool store_copy(const struct store *to, size_t to_offset, const struct store *from,

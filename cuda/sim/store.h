@@ -36,6 +36,11 @@ bool store_expose(const struct store *store, size_t bytes, CUdeviceptr address);
 
 bool store_read(const struct store *store, size_t offset, void *to, size_t bytes);
 bool store_write(const struct store *store, size_t offset, const void *from, size_t bytes);
+
+/* The same, but long runs of zeros are not written, and so take no RAM. */
+bool store_read_sparsely(const struct store *store, size_t offset, void *to, size_t bytes);
+bool store_write_sparsely(const struct store *store, size_t offset, const void *from, size_t bytes);
+
 bool store_fill(const struct store *store, size_t offset, uint32_t pattern, size_t bytes);
 bool store_copy(const struct store *to, size_t to_offset, const struct store *from,
                 size_t from_offset, size_t bytes);

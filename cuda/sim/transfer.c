@@ -51,9 +51,9 @@ static bool copy_span(const struct span *to, const struct span *from)
     if (to->store && from->store)
         return store_copy(to->store, to->offset, from->store, from->offset, from->bytes);
     if (to->store)
-        return store_write(to->store, to->offset, from->host, from->bytes);
+        return store_write_sparsely(to->store, to->offset, from->host, from->bytes);
     if (from->store)
-        return store_read(from->store, from->offset, to->host, from->bytes);
+        return store_read_sparsely(from->store, from->offset, to->host, from->bytes);
     memmove(to->host, from->host, from->bytes);
     return true;
 }

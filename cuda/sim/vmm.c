@@ -3,6 +3,8 @@
  * flight, is freed with a context, or can be used before cuMemSetAccess.
  */
 
+#include "cuda/sim/vmm.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -37,10 +39,18 @@ struct range {
 };
 
 static struct VECTOR(struct range) reservations;
+static int64_t on_host;
 
 static void release(void *object)
 {
-    store_free(((struct physical *)object)->store);
+    struct physical *physical = object;
+    on_host -= !physical->device;
+    store_free(physical->store);
+}
+
+bool vmm_has_host_memory(void)
+{
+    return on_host > 0;
 }
 
 static const struct object_type physical_type = {release};
@@ -139,6 +149,7 @@ static CUresult wrap(struct store *store, const CUmemAllocationProp *properties,
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     *physical = (struct physical){physical->object, store, *properties, device, .handles = 1};
+    on_host += !device;
     *ret = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }
@@ -183,6 +194,7 @@ static CUresult map(struct physical *physical, CUdeviceptr address, size_t bytes
     REQUIRE(address % PAGE_BYTES == 0 && is_whole_pages(bytes) && bytes <= physical->store->bytes &&
                 reservation_holding(address, bytes) && !space_find_overlap(address, bytes),
             CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(bytes == physical->store->bytes, CUDA_ERROR_NOT_SUPPORTED);
     struct window *window = malloc(sizeof *window);
     REQUIRE(window, CUDA_ERROR_OUT_OF_MEMORY);
     *window = (struct window){{.kind = MEMORY_VIRTUAL,

@@ -67,7 +67,7 @@ enum slice_stage {
 /* Why a claim cannot be suspended or, from NOT_RESTORED on, cannot stay at all. */
 enum slice_fault {
     SLICE_FAULT_NONE,
-    SLICE_FAULT_MANAGED,
+    SLICE_FAULT_MANAGED, /* or host memory from cuMemCreate */
     SLICE_FAULT_SHARED,
     SLICE_FAULT_NO_CHECKPOINT,
     SLICE_FAULT_CONTAINER_RAM,

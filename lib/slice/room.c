@@ -75,7 +75,7 @@ void room_announce(const struct room *room)
 const char *room_fault_text(enum slice_fault fault)
 {
     static const char *const texts[] = {
-        [SLICE_FAULT_MANAGED] = "it holds managed memory",
+        [SLICE_FAULT_MANAGED] = "it holds managed memory, or host memory from cuMemCreate",
         [SLICE_FAULT_SHARED] = "it shares GPU memory with another process",
         [SLICE_FAULT_NO_CHECKPOINT] = "the driver has no checkpoints, which came with CUDA 12.8",
         [SLICE_FAULT_CONTAINER_RAM] = "its container's memory limit has no room for its GPU memory",

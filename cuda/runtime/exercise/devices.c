@@ -193,12 +193,21 @@ static void *reset_device(void *unused)
     return unused;
 }
 
-static void a_fault_lasts_until_a_reset_and_kernels_then_load_again(void)
+static void a_fault_outlasts_a_reset(void)
 {
+    OK(cudaSetDevice(0));
     launch_add((int *)16, 1, ONE, ONE, NULL);
     FAILS(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
     FAILS(cudaMalloc(&(void *){NULL}, 4), cudaErrorIllegalAddress);
     FAILS(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
+    OK(cudaDeviceReset());
+    FAILS(cudaMalloc(&(void *){NULL}, 4), cudaErrorIllegalAddress);
+}
+
+static void kernels_load_again_after_a_reset(void)
+{
+    launch_add(new_words(1), 1, ONE, ONE, NULL);
+    OK(cudaDeviceSynchronize());
 
     int loads = driver_calls.loads;
     in_thread(reset_device, NULL);
@@ -244,6 +253,8 @@ static void what_is_not_implemented_is_refused(void)
         FAILS(cudaDestroyTextureObject(1), cudaErrorNotSupported);
 }
 
+const struct part final_parts[] = {PART(a_fault_outlasts_a_reset), {0}};
+
 const struct part device_parts[] = {
     PART(listing_devices_starts_no_context_and_loads_nothing),
     PART(properties_agree_with_the_driver_and_are_kept),
@@ -253,7 +264,7 @@ const struct part device_parts[] = {
 #if CUDART_VERSION < 13000
     PART(the_calls_that_version_13_dropped_still_work),
 #endif
-    PART(a_fault_lasts_until_a_reset_and_kernels_then_load_again),
+    PART(kernels_load_again_after_a_reset),
     PART(a_forked_child_is_refused_and_can_exit),
     PART(the_drivers_calls_can_be_looked_up),
     PART(what_is_not_implemented_is_refused),

@@ -35,6 +35,7 @@ struct part {
 /* Each list ends with an empty part. */
 extern const struct part device_parts[], kernel_parts[], memory_parts[], stream_parts[],
     graph_parts[];
+extern const struct part final_parts[];                             /* which spoil the process */
 extern const struct part local_memory_parts[], local_graph_parts[]; /* what a remote GPU lacks */
 
 /* A failure ends the program. */

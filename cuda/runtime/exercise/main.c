@@ -82,8 +82,8 @@ static void run(const struct part *parts)
 
 int main(int argc, char **argv)
 {
-    const struct part *const everywhere[] = {device_parts, kernel_parts, memory_parts, stream_parts,
-                                             graph_parts};
+    const struct part *const everywhere[] = {device_parts, kernel_parts, memory_parts,
+                                             stream_parts, graph_parts,  final_parts};
     if (argc > 1 && strcmp(argv[1], "--local") == 0) {
         run(local_memory_parts);
         run(local_graph_parts);
