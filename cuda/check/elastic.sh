@@ -76,9 +76,10 @@ kills_during_moves() {
     finish first second && return $status
 }
 
+# suspend_and_resume FLAGS...
 suspend_and_resume() {
     start_ballast $stage_mib
-    filler job --memory $((stage_mib * 3 / 4))Mi --suspendable -- --threads 2
+    filler job --memory $((stage_mib * 3 / 4))Mi --suspendable "$@" -- --threads 2
     lent --priority 1 --memory ${stage_mib}Mi -- "$bin/gpu-elastic" "${density[@]}" --rounds 5
     local status=$?
     finish job && return $status
@@ -87,8 +88,8 @@ suspend_and_resume() {
 check_move_rate() {
     local mib=1024 least=80 percent
     ! $short || mib=64 least=10
-    start_ballast $((mib + 300))
-    PATH=$bin:$PATH lent --memory-request $((mib + 300))Mi --memory $((2 * mib + 300))Mi -- \
+    start_ballast $((mib + context_mib))
+    PATH=$bin:$PATH lent --memory-request $((mib + context_mib))Mi --memory $((2 * mib + context_mib))Mi -- \
         "$bin/gpu-move" $mib >"$scratch/output"
     finish
     percent=$(calculate "100 * $(value moveMiBPerSecond "$scratch/output") / \
@@ -114,6 +115,7 @@ check_elastic() {
         three_and_a_newcomer
     check "the others' memory survives the killing of a program and of the arbiter" kills_during_moves
     check "a job is suspended for a run that needs its memory, and resumes" suspend_and_resume
+    check "so is an elastic job" suspend_and_resume --memory-request $((stage_mib / 4))Mi
     check_move_rate
     check "all memory is free again" lent --memory $((card_mib - 2048))Mi -- "$bin/gpu-probe" --check
 }

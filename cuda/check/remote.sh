@@ -23,9 +23,6 @@ check_remote() {
     check "one task copies and waits between two servers" sliced --servers 2 -- "$bin/gpu-spread"
     check "a program of nvcc 13 is right" sliced --remote --memory 2Gi -- "$bin/gpu-vector-add"
     check "a program of nvcc 12 is right" sliced --remote --memory 2Gi -- "$bin/gpu-matmul"
-    if $pytorch_runs; then
-        check "PyTorch trains to the same bits as locally" train_remotely
-    else
-        unanswered "training through the wire: PyTorch does not run here"
-    fi
+    pytorch_runs "training through the wire" || return
+    check "PyTorch trains to the same bits as locally" train_remotely
 }

@@ -7,9 +7,10 @@
 
 /*
  * A kernel's length is a count of naps. They are short, so that time for which the card runs
- * another process does not count towards it: the work is fixed.
+ * another process does not count towards it: the work is fixed. A card rounds each up to a power of
+ * two nanoseconds, so 10 us would last 16.
  */
-#define NAP_US 10
+#define NAP_US 4
 
 struct kernels {
     CUfunction work, meet;

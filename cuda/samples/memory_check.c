@@ -107,14 +107,22 @@ static void measure(const char *step)
     last = now;
 }
 
-static void measure_context(void)
+/* A full card has room for every claim only if no context is larger than its charge. */
+static bool check_context(void)
 {
     CUresult (*create)(CUcontext *, unsigned, CUdevice) = dlsym(RTLD_DEFAULT, "cuCtxCreate_v2");
     CUcontext context;
     measure(NULL);
+    struct reading before = read_both();
     MUST(create(&context, 0, 0));
     measure("a context");
+    struct reading after = read_both();
     MUST(cuCtxDestroy(context));
+
+    bool held = before.card_free_mib - after.card_free_mib <=
+                before.slice_free_mib - after.slice_free_mib + TOLERANCE_MIB;
+    printf("%s: a context is charged its size\n", held ? "ok" : "FAILED");
+    return held;
 }
 
 static void measure_rounding(void)
@@ -181,7 +189,7 @@ int main(int argc, char **argv)
     struct gpu gpu = sample_open(0);
     sample_print(&gpu);
     bool held = check_lookups();
-    measure_context();
+    held &= check_context();
     measure_rounding();
     measure_pool();
     held &= check_graph();

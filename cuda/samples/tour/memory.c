@@ -148,6 +148,7 @@ void tour_pinned(const struct site *site)
     SHOW(cuMemHostRegister(own, LARGE, 0));
     SHOW(cuMemHostRegister(own, LARGE, 0));
     MUST(cuMemcpyHtoD(a, pattern, LARGE));
+    MUST(cuCtxSynchronize()); /* a copy from ordinary memory returns before it has arrived */
 
     SHOW(cuMemcpyDtoHAsync(pinned, a, LARGE, site->stream));
     SHOW(cuMemcpyHtoDAsync(b, pinned, LARGE, site->stream));
