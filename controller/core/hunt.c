@@ -35,7 +35,7 @@ void hunt_undo_to(struct hunt *hunt, struct hunt_mark mark)
     hunt->arrivals.count = mark.arrivals;
 }
 
-void hunt_take(struct hunt *hunt, const struct victim *victim)
+static void hunt_take(struct hunt *hunt, const struct victim *victim)
 {
     if (victim->grant->leaving)
         return;

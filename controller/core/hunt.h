@@ -35,7 +35,6 @@ void hunt_done(struct hunt *hunt);
 struct hunt_mark hunt_mark(const struct hunt *hunt);
 void hunt_undo_to(struct hunt *hunt, struct hunt_mark mark);
 
-void hunt_take(struct hunt *hunt, const struct victim *victim);
 void hunt_take_chosen(struct hunt *hunt); /* the clearing's */
 
 /* Takes one more, the cheapest: of those on a node, or of the claimant's own that count under a

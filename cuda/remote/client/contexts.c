@@ -65,7 +65,8 @@ uint64_t contexts_any_on(int server)
     return find(newest[server]) ? newest[server] : 0;
 }
 
-uint64_t contexts_primary(CUdevice device)
+/* The device's primary context, if this process has ever retained it; or 0. */
+static uint64_t primary_of(CUdevice device)
 {
     return devices_find(device) ? primaries[device] : 0;
 }
@@ -160,7 +161,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 
 static CUresult leave_primary(CUdevice device, bool resets)
 {
-    uint64_t id = contexts_primary(device);
+    uint64_t id = primary_of(device);
     int ended;
 
     TRY(wire_leave_primary(device, (CUcontext)id, resets, &ended));

@@ -22,6 +22,3 @@ CUresult contexts_own_stream(uint64_t context, CUstream *ret);
 
 /* One that this process has there, or 0. */
 uint64_t contexts_any_on(int server);
-
-/* The device's primary context, if this process has ever retained it; or 0. */
-uint64_t contexts_primary(CUdevice device);

@@ -57,14 +57,14 @@ void errands_fetch(uint64_t errand, uint64_t offset, void *data, size_t bytes)
     summon_and_wait(OP_FETCH, errand, (struct summons){.offset = offset, .bytes = bytes}, data);
 }
 
-void errands_run(uint64_t errand, CUresult status)
+static void run_and_wait(uint64_t errand, CUresult status)
 {
     summon_and_wait(OP_RUN, errand, (struct summons){.status = status}, NULL);
 }
 
 void errands_run_as_host_function(void *errand)
 {
-    errands_run((uintptr_t)errand, CUDA_SUCCESS);
+    run_and_wait((uintptr_t)errand, CUDA_SUCCESS);
 }
 
 /* An answer is empty if the program has freed the memory, and then there is no right result. */
@@ -90,7 +90,7 @@ void errands_take_answer(uint64_t number, size_t bytes)
 
 static void run_as_callback(CUstream stream __attribute__((unused)), CUresult status, void *errand)
 {
-    errands_run((uintptr_t)errand, status);
+    run_and_wait((uintptr_t)errand, status);
 }
 
 CUresult serve_run(CUstream stream, uint64_t errand, int has_status)

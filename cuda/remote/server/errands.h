@@ -5,9 +5,8 @@
 
 void errands_deliver(uint64_t errand, uint64_t offset, const void *data, size_t bytes);
 
-/* These wait for the answer. */
+/* Waits for the answer. */
 void errands_fetch(uint64_t errand, uint64_t offset, void *data, size_t bytes);
-void errands_run(uint64_t errand, CUresult status);
 
 /* As a host function, whose data is the errand. */
 void errands_run_as_host_function(void *errand);
