@@ -164,8 +164,8 @@ spec:
                   defaultMemoryRequestPercent:
                     description: >-
                       The memory request of a Virtual claim that gives only a limit, in percent of that limit, but
-                      at least 512Mi. Absent, it is 100. Below that, such a claim is elastic. It is resolved
-                      when the claim binds.
+                      at least 512Mi, or 1Gi on a card of over 108 multiprocessors. Absent, it is 100. Below that,
+                      such a claim is elastic. It is resolved when the claim binds.
                     type: integer
                     minimum: 1
                     maximum: 100
