@@ -221,6 +221,20 @@ TEST(requests_resolve_on_the_terms_of_the_pool)
     }
 }
 
+TEST(a_claim_keeps_the_floor_that_it_bound_with_until_its_limit_changes)
+{
+    auto_world struct world *world = pool_of(1, "defaultMemoryRequestPercent: 25");
+
+    assert_string_equal(ask(world, "c", PLAIN(2Gi)), "a-0");
+    world_edit_card(world, "a", 0, "multiprocessors: 132");
+    world_edit(world, "GPUClaim", "c", "spec: {limits: {compute: 10}}");
+    world_settle(world);
+    assert_int_equal(portion_of(world, "c")->memory_request_mib, 512);
+    world_edit(world, "GPUClaim", "c", "spec: {limits: {memory: 3Gi}}");
+    world_settle(world);
+    assert_int_equal(portion_of(world, "c")->memory_request_mib, 1024);
+}
+
 TEST(an_elastic_claim_waits_for_a_driver_that_can_spill)
 {
     auto_world struct world *world = pool_of(1, SOLD);
@@ -381,6 +395,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_rule_of_overselling_holds),
         cmocka_unit_test(requests_resolve_on_the_terms_of_the_pool),
+        cmocka_unit_test(a_claim_keeps_the_floor_that_it_bound_with_until_its_limit_changes),
         cmocka_unit_test(an_elastic_claim_waits_for_a_driver_that_can_spill),
         cmocka_unit_test(what_the_agent_holds_in_host_ram_counts_only_against_more_excess),
         cmocka_unit_test(the_head_of_the_queue_holds_host_memory),

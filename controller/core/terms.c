@@ -2,11 +2,13 @@
 
 #include "lib/api/extremes.h"
 
+#define USUAL_LEAST_REQUEST_MIB 512
+
 /* A default request must hold a CUDA context, which cannot leave the card. That takes up to 4 MiB
  * for each multiprocessor, and needs some room beside it for kernels. */
 static int64_t least_default_request_mib(const struct gpu *gpu)
 {
-    return gpu->multiprocessors <= 108 ? 512 : 1024;
+    return gpu->multiprocessors <= 108 ? USUAL_LEAST_REQUEST_MIB : 2 * USUAL_LEAST_REQUEST_MIB;
 }
 
 struct terms terms_of(const struct pool *pool, const struct gpu *gpu)
@@ -49,6 +51,16 @@ struct portion terms_resolve(const struct terms *terms, const struct claim_spec 
     return portion;
 }
 
+/* A claim may have bound with the usual floor on any card, and keeps it until its limit changes. */
+static int64_t least_after_edit_mib(const struct portion *had, int64_t limit_mib,
+                                    const struct gpu *gpu)
+{
+    bool keeps = limit_mib == had->memory_limit_mib &&
+                 had->memory_request_mib ==
+                     default_request_mib(limit_mib, had->request_percent, USUAL_LEAST_REQUEST_MIB);
+    return keeps ? USUAL_LEAST_REQUEST_MIB : least_default_request_mib(gpu);
+}
+
 struct portion terms_resolve_edit(const struct portion *had, const struct claim_spec *spec,
                                   const struct gpu *gpu)
 {
@@ -56,8 +68,9 @@ struct portion terms_resolve_edit(const struct portion *had, const struct claim_
     bool by_default = had->request_percent && takes_default_request(spec);
 
     if (by_default)
-        portion.memory_request_mib = default_request_mib(
-            portion.memory_limit_mib, had->request_percent, least_default_request_mib(gpu));
+        portion.memory_request_mib =
+            default_request_mib(portion.memory_limit_mib, had->request_percent,
+                                least_after_edit_mib(had, portion.memory_limit_mib, gpu));
     portion.spills = had->spills && (by_default || portion_is_elastic(&portion));
     portion.request_percent = portion.spills ? had->request_percent : 0;
     return portion;

@@ -28,6 +28,9 @@ struct block {
 /* Over every block, and held over the driver's calls on them. Taken before the cards' lock. */
 extern pthread_mutex_t blocks_lock;
 
+/* Those that are being made, whose chunks are in no list yet. */
+extern int64_t blocks_unfinished;
+
 /* Only a block in one piece can be exported. */
 static inline bool block_is_divisible(const struct block *block)
 {

@@ -6,9 +6,9 @@
 #include "cuda/limiter/charges.h"
 #include "cuda/limiter/driver.h"
 #include "cuda/limiter/report.h"
-#include "cuda/limiter/visits.h"
 
 pthread_mutex_t blocks_lock = PTHREAD_MUTEX_INITIALIZER;
+int64_t blocks_unfinished;
 static struct spans handles, views;
 static _Atomic bool ever_made;
 
@@ -77,6 +77,13 @@ static CUresult enter(struct block *block)
     return entered ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+static void count_unfinished(int change)
+{
+    pthread_mutex_lock(&blocks_lock);
+    blocks_unfinished += change;
+    pthread_mutex_unlock(&blocks_lock);
+}
+
 static CUresult fill(struct block *block)
 {
     int64_t bytes = (int64_t)block->bytes, resident_bytes;
@@ -86,8 +93,7 @@ static CUresult fill(struct block *block)
     if (result != CUDA_SUCCESS)
         return result;
 
-    /* A visit, so that a checkpoint finds no chunk that it does not know of. */
-    struct visitor *visitor = visit_begin();
+    count_unfinished(1);
     result = add_chunks(block, &resident_bytes);
     if (result == CUDA_SUCCESS)
         result = enter(block);
@@ -95,7 +101,7 @@ static CUresult fill(struct block *block)
         chunks_free(block->chunks, NULL);
         card_refund_movable(block->card, resident_bytes, bytes - resident_bytes);
     }
-    visit_end(visitor);
+    count_unfinished(-1);
     return result;
 }
 

@@ -10,6 +10,8 @@
 
 #define MAX_NUMA_NODES 16
 
+static _Atomic int64_t host_handles;
+
 static int attribute(CUdevice device, CUdevice_attribute which)
 {
     int value = 0;
@@ -51,9 +53,15 @@ static CUresult create_on_host(CUmemGenericAllocationHandle *handle, size_t byte
     for (int i = 1; result == CUDA_ERROR_OUT_OF_MEMORY && i < MAX_NUMA_NODES; i++) {
         host.location.id = (host.location.id + 1) % MAX_NUMA_NODES;
         if (DRIVER(cuMemCreate)(handle, bytes, &host, 0) == CUDA_SUCCESS)
-            return CUDA_SUCCESS;
+            result = CUDA_SUCCESS;
     }
+    host_handles += result == CUDA_SUCCESS;
     return result;
+}
+
+bool chunks_are_on_host(void)
+{
+    return host_handles > 0;
 }
 
 CUresult chunk_new(const CUmemAllocationProp *properties, size_t offset, size_t bytes, bool on_host,
@@ -82,6 +90,7 @@ void chunk_vacate(struct chunk *chunk)
 {
     DRIVER(cuMemRelease)(chunk->handle);
     chunk->handle = 0;
+    host_handles -= chunk->on_host;
 }
 
 void chunks_free(struct chunk *first, const struct chunk *end)
@@ -210,5 +219,8 @@ CUresult chunk_refill_on_host(struct chunk *chunk, const void *from, CUdevice de
     if (result != CUDA_SUCCESS)
         return result;
     chunk->on_host = true;
-    return copy(window_on(chunk), INWARD, (uintptr_t)from, device);
+    result = copy(window_on(chunk), INWARD, (uintptr_t)from, device);
+    if (result != CUDA_SUCCESS)
+        chunk_vacate(chunk);
+    return result;
 }

@@ -32,6 +32,9 @@ struct access {
 /* Whether the device can map host RAM at its own addresses. */
 bool chunks_can_spill(CUdevice device);
 
+/* Whether any chunk of this process has a handle to host memory. */
+bool chunks_are_on_host(void);
+
 /* `properties` are those that it has on the card. */
 CUresult chunk_new(const CUmemAllocationProp *properties, size_t offset, size_t bytes, bool on_host,
                    struct chunk **ret);
