@@ -122,14 +122,6 @@ static char *read_file(const char *path)
     return buffer_take(&text);
 }
 
-static size_t count_files(const char *directory)
-{
-    auto_strings struct strings names = {0};
-
-    assert_done(file_list(directory, &names, &err));
-    return names.count;
-}
-
 TEST(a_client_starts_only_once_its_servers_know_its_key)
 {
     assert_done(add_client());

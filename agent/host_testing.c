@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/scratch_testing.h"
+#include "lib/codec/yaml.h"
 #include "lib/slice/slice.h"
 
 const struct settings settings = {.driver = {"n/host", ""},
@@ -95,4 +96,32 @@ size_t count_over_limit(void)
     auto_strings struct strings uids = {0};
     tenants_over_limit(tenants, &ledger, &uids);
     return uids.count;
+}
+
+size_t count_files(const char *directory)
+{
+    auto_strings struct strings names = {0};
+    assert_done(file_list(directory, &names, &err));
+    return names.count;
+}
+
+void assert_nothing_is_left(void)
+{
+    assert_int_equal(count_files("n/cdi"), 0);
+    assert_int_equal(count_files("n/state/handles"), 0);
+    assert_int_equal(count_files("n/state/slices"), 0);
+}
+
+int64_t limit_of_a(void)
+{
+    struct slice_limits limits = {0};
+    assert_done(slice_read_limits(SLICE_A, &limits, &err));
+    return limits.cards[0].memory_limit_mib;
+}
+
+char *read_spec_a(void)
+{
+    auto_json json_t *spec = NULL;
+    assert_done(yaml_load(SPEC_A, &spec, &err));
+    return json_format(spec);
 }

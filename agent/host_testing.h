@@ -5,6 +5,7 @@
 #include "agent/tenants.h"
 
 #define SLICE_A "n/state/slices/a"
+#define SPEC_A "n/cdi/gpupool.io-gpu_a.json"
 
 extern const struct settings settings;
 extern struct tenants *tenants;
@@ -33,3 +34,7 @@ void start_pod(const char *name, int64_t mib);
 int hold_in_a(int64_t mib);
 
 size_t count_over_limit(void);
+size_t count_files(const char *directory);
+int64_t limit_of_a(void);
+char *read_spec_a(void);
+void assert_nothing_is_left(void);

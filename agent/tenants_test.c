@@ -9,32 +9,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/scratch_testing.h"
-#include "lib/codec/yaml.h"
 #include "lib/slice/slice.h"
 
 #define RECORD_A "n/state/handles/" NAMESPACE "_gpupool-000000000000000a_a.json"
-#define SPEC_A "n/cdi/gpupool.io-gpu_a.json"
-
-static size_t count_files(const char *directory)
-{
-    auto_strings struct strings names = {0};
-    assert_done(file_list(directory, &names, &err));
-    return names.count;
-}
-
-static void assert_nothing_is_left(void)
-{
-    assert_int_equal(count_files("n/cdi"), 0);
-    assert_int_equal(count_files("n/state/handles"), 0);
-    assert_int_equal(count_files("n/state/slices"), 0);
-}
-
-static int64_t limit_of_a(void)
-{
-    struct slice_limits limits = {0};
-    assert_done(slice_read_limits(SLICE_A, &limits, &err));
-    return limits.cards[0].memory_limit_mib;
-}
 
 static void resize_a(int64_t mib)
 {
@@ -49,13 +26,6 @@ static void fill(const char *path)
     for (int i = 0; i < 16384 && write(fd, block, sizeof block) > 0; i++)
         continue;
     assert_int_equal(errno, ENOSPC);
-}
-
-static char *read_spec_a(void)
-{
-    auto_json json_t *spec = NULL;
-    assert_done(yaml_load(SPEC_A, &spec, &err));
-    return json_format(spec);
 }
 
 TEST(a_pod_comes_and_goes_and_either_may_be_repeated)
