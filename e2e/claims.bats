@@ -178,12 +178,3 @@ row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
     says 'only gpupool creates ResourceClaims' apply \
         '{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: gpupool-0123456789abcdef}, spec: {}}'
 }
-
-@test "the check of the ledgers fails on a planted double booking" {
-    claim c ''
-    bound c
-    ledgers_are_sound
-    run ! jq -e -f "$BATS_TEST_DIRNAME/ledgers.jq" <(kubectl get gpunodes,gpuclaims -A -o json |
-        jq '.items[].spec.assignments |= if . then . + . else . end')
-    [[ $output == *'is overbooked'*'claim c is booked twice'* ]]
-}

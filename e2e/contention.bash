@@ -3,7 +3,7 @@
 load helpers
 load cards
 
-setup_file() {
+add_priority_classes() {
     local class name value policy
     for class in low:100: mid:200: high:300: polite:300:Never; do
         IFS=: read -r name value policy <<<"$class"
@@ -12,14 +12,14 @@ setup_file() {
     value: $value, preemptionPolicy: ${policy:-PreemptLowerPriority}}"
     done | kubectl apply -f -
 }
-teardown_file() { kubectl delete priorityclasses -l "$SUITE_LABEL"; }
+remove_priority_classes() { kubectl delete priorityclasses -l "$SUITE_LABEL"; }
 
-setup() {
+open_pool() {
     open_namespace
     read -ra CARDS < <(field "gpunode/$BIG" '[.status.gpus[].uuid] | join(" ")')
 }
 
-teardown() {
+close_pool() {
     [[ -n ${BATS_TEST_COMPLETED-} ]] || assignments | jq -c '.[] | {claim, state, preemption, gpus: [.gpus[].uuid]}'
     [[ -z ${UNDO-} ]] || "${UNDO[@]}"
     mend_cards
@@ -30,6 +30,11 @@ teardown() {
     [[ -z ${RIVAL-} ]] || rival close_namespace
     close_namespace
 }
+
+setup_file() { add_priority_classes; }
+teardown_file() { remove_priority_classes; }
+setup() { open_pool; }
+teardown() { close_pool; }
 
 # `rival COMMAND...` runs it in a second team's namespace.
 open_rival() {
@@ -51,6 +56,10 @@ edit_pool() {
     edit gpupool/default "spec: {$1}"
     becomes true gpupool/default '.status.observedGeneration == .metadata.generation'
 }
+
+override() { edit_pool "overrides: [$1]"; }
+notes() { kubectl get gpunode "$BIG" --no-headers; }
+noted() { eventually 30 says "$1" notes; }
 
 # on INDEX...: a selector for these cards of BIG.
 on() {

@@ -5,17 +5,8 @@ load helpers
 
 teardown() {
     [[ -z ${REPLICAS-} ]] || kubectl -n "$SYSTEM" scale deployment/gpupool-controller --replicas "$REPLICAS"
-    # Fresh pods, so that the kubelet's back-off after a kill does not carry into the next test.
-    kubectl -n "$SYSTEM" get pods -o json |
-        jq -r '.items[] | select(.status.containerStatuses[0].restartCount > 0).metadata.name' |
-        xargs -r kubectl -n "$SYSTEM" delete pod
-    daemons_are_ready
+    renew_daemons
     close_namespace
-}
-
-undisturbed() {
-    is 'true 0' field "pod/$1" '.status.containerStatuses[0] | "\(.ready) \(.restartCount)"'
-    held_to "$@"
 }
 
 stop_controller() {
@@ -29,7 +20,6 @@ start_controller() {
     daemons_are_ready
 }
 
-bound_count() { field gpuclaims '[.items[] | select(.status.phase == "Bound")] | length'; }
 some_are_bound() { (($(booked_claims) > $1)); }
 
 @test "the controller and an agent are killed while 100 claims fill a card and pods start" {
@@ -108,7 +98,7 @@ some_are_bound() { (($(booked_claims) > $1)); }
     start_controller
     bound later
     is 2 booked_claims
-    eventually 10 ledgers_are_sound
+    invariants_hold
 }
 
 @test "a ledger that is deleted under running pods is rebuilt on the same cards" {
@@ -155,4 +145,69 @@ some_are_bound() { (($(booked_claims) > $1)); }
         is "$before" versions
     }
     eventually 20 at_rest
+}
+
+@test "an agent's token writes its own node's status, and nothing else" {
+    local token
+    token=$(kubectl -n "$SYSTEM" create token gpupool-agent --bound-object-kind Pod --bound-object-name "$(agent_pod "$OTHER")")
+    api_authority >"$BATS_TEST_TMPDIR/ca.crt"
+    # rehearse PATH PATCH. kubectl would first read the object, which an agent may not.
+    rehearse() {
+        curl -sS --noproxy 127.0.0.1 --fail-with-body --cacert "$BATS_TEST_TMPDIR/ca.crt" --oauth2-bearer "$token" -X PATCH \
+            -H 'Content-Type: application/merge-patch+json' --data "$2" \
+            "$(api_server)/apis/gpupool.io/v1alpha1/gpunodes/$1?dryRun=All"
+    }
+    local report='{"status": {"agentVersion": "another"}}'
+
+    rehearse "$OTHER/status" "$report"
+    refuses 'only the GPUNode of the node that its token names' rehearse "$BIG/status" "$report"
+    refuses 'cannot patch resource' rehearse "$OTHER" '{"spec": {"assignments": []}}'
+}
+
+# bats test_tags=soak
+@test "a copied manifest, a foreign handle, a node's name and a refusal are in a namespace, and it is deleted" {
+    local handle
+    inline_pod original 'gpupool.io/memory: 1Gi'
+    running original
+    handle=$(field pod/original '.spec.resourceClaims[0].resourceClaimName')
+    field pod/original '.metadata.name = "copy" | del(.metadata.resourceVersion)' | k create -f -
+    apply "$(pod_yaml foreign '' "resourceClaims: [{name: theirs, resourceClaimName: $handle}],
+        containers: [{name: main, image: '$IMAGE', command: [sleep, 1d], resources: {claims: [{name: theirs}]}}]")"
+    inline_pod named 'gpupool.io/memory: 2Gi' "nodeName: $OTHER"
+    running copy
+    running named
+    k wait --for=condition=Ready pod/foreign --timeout=60s
+    run -0 k exec foreign -- ls /dev
+    [[ $output != *nvidia* ]]
+
+    k create quota handles --hard count/resourceclaims.resource.k8s.io=3
+    becomes 3 quota/handles '.status.used[]'
+    inline_pod refused 'gpupool.io/memory: 1Gi'
+    told refused 'exceeded quota: handles'
+    is 4 booked_claims
+    invariants_hold
+
+    kubectl delete namespace "$NS" --timeout=120s
+    invariants_hold
+    open_namespace
+}
+
+# bats test_tags=soak
+@test "a Deployment that names a full node waits there with one pod, and starts when there is room" {
+    claim all "count: $(field "gpunode/$OTHER" '.status.gpus | length'), selector: {models: [$(card "$OTHER" 0 .model)]}"
+    bound all
+    apply "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {selector: {matchLabels: {app: d}},
+        template: {metadata: {labels: {app: d}}, spec: {nodeName: $OTHER,
+            containers: [$(container main 'gpupool.io/memory: 1Gi')]}}}}"
+    local pod
+    eventually 30 pod_of d
+    pod=$(pod_of d)
+    told "$pod" WaitingForCapacity
+    invariants_hold --still 10
+    is "$pod Pending" field pods '.items[] | "\(.metadata.name) \(.status.phase)"'
+
+    k delete gpuclaim all
+    running "$pod"
+    is "$OTHER" field "pod/$pod" .spec.nodeName
+    invariants_hold
 }

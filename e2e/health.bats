@@ -10,7 +10,7 @@ teardown() {
     close_namespace
 }
 
-undisturbed() {
+works_on() {
     is 'true 0' field "pod/$1" '.status.containerStatuses[0] | "\(.ready) \(.restartCount)"'
     k exec "$1" -- gpu-probe --allocate 1
 }
@@ -43,7 +43,7 @@ watch_cards() {
     is healthy health "$BIG" 0
     told idle 'is unhealthy: Xid 74'
     turns "$BIG" 1 healthy
-    undisturbed steady
+    works_on steady
 }
 
 @test "a card is lost and comes back, and a new agent in between changes no card's report" {

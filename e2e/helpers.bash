@@ -55,6 +55,7 @@ open_namespace() {
 
 # Every test ends by showing that nothing stays booked.
 close_namespace() {
+    [[ -z ${RECORDER-} ]] || kill "$RECORDER" 2>/dev/null || true # the second of two namespaces finds it gone
     [[ -n ${BATS_TEST_COMPLETED-} ]] || { k get gpuclaims,pods -o wide; k events --types Warning; }
     k delete deployments,jobs --all --wait=false
     k delete pods --all --grace-period=1 --wait=false
@@ -73,6 +74,7 @@ booked_claims() { assignments | jq --arg ns "$NS" 'map(select(.namespace == $ns)
 apply_example() { sed "s|gpupool-sample:dev|$IMAGE|" "$EXAMPLES/$1" | k apply -f -; }
 
 bound() { becomes Bound "gpuclaim/$1" .status.phase; }
+bound_count() { field gpuclaims '[.items[] | select(.status.phase == "Bound")] | length'; }
 
 # running POD: its gpu-busy has a context, so the memory that is free no longer moves.
 running() {
@@ -100,6 +102,13 @@ pod_of() { k get pods -l "app=$1" -o jsonpath='{.items[0].metadata.name}'; }
 # probe POD FILTER [KUBECTL FLAGS]
 probe() { k exec "$1" "${@:3}" -- gpu-probe --json | jq -r "$2"; }
 
+# undisturbed POD MIB...: it has never been restarted, and is still held to its limits.
+undisturbed() {
+    is 'true 0 null' field "pod/$1" \
+        '"\(.status.containerStatuses[0] | "\(.ready) \(.restartCount)") \(.metadata.deletionTimestamp)"'
+    held_to "$@"
+}
+
 # held_to POD MIB...: a CUDA program sees these cards, gets all that is free, and no more.
 held_to() {
     is "${*:2}" probe "$1" 'map(.totalMiB) | join(" ")'
@@ -107,10 +116,28 @@ held_to() {
     k exec "$1" -- gpu-probe --check
 }
 
-# Prints what is wrong with the ledgers, as seen from outside, and fails if anything is.
-ledgers_are_sound() {
-    jq -e -f "$BATS_TEST_DIRNAME/ledgers.jq" <(kubectl get gpunodes,gpuclaims -A -o json)
+cluster() { "$BATS_TEST_DIRNAME/cluster" "$@"; }
+cluster_is_local() { [[ $(cluster env 2>/dev/null) == "export KUBECONFIG=${KUBECONFIG-}"$'\n'* ]]; }
+
+# breaches [FLAGS]: prints what breaks the invariants of docs/faults.md, and fails if anything does.
+breaches() {
+    local flags=()
+    ! cluster_is_local || flags+=(--nodes)
+    python3 -B "$BATS_TEST_DIRNAME/invariants/check.py" "${flags[@]}" ${HISTORY:+--history "$HISTORY"} "$@"
 }
+invariants_hold() { eventually 60 breaches "$@"; }
+ledgers_are_sound() { breaches --ledgers; }
+
+# From now on every state of the ledgers counts, not only the last.
+record_ledgers() {
+    HISTORY=$BATS_TEST_TMPDIR/ledgers
+    kubectl get --raw '/apis/gpupool.io/v1alpha1/gpunodes?watch=true' >>"$HISTORY" 3>&- &
+    RECORDER=$!
+    eventually 10 test -s "$HISTORY"
+}
+
+api_server() { kubectl config view --minify -o jsonpath='{.clusters[0].cluster.server}'; }
+api_authority() { kubectl -n "$SYSTEM" get configmap kube-root-ca.crt -o jsonpath='{.data.ca\.crt}'; }
 
 leader_pod() {
     kubectl -n "$SYSTEM" get lease gpupool-controller -o json | jq -r '.spec.holderIdentity | split("_")[0]'
@@ -140,6 +167,14 @@ signal_daemon() {
     ((${#id} == 64)) || fail "$2 has no container"
     # shellcheck disable=SC2016 # expanded in the pod
     k exec "signal-$node" -- sh -c 'kill -"$0" $(grep -l "$1" /proc/[0-9]*/cgroup | cut -d/ -f3)' "$1" "$id"
+}
+
+# Fresh pods, so that the kubelet's back-off after a kill does not carry into the next test.
+renew_daemons() {
+    kubectl -n "$SYSTEM" get pods -o json |
+        jq -r '.items[] | select(.status.containerStatuses[0].restartCount > 0).metadata.name' |
+        xargs -r kubectl -n "$SYSTEM" delete pod
+    daemons_are_ready
 }
 
 daemons_are_ready() {

@@ -90,7 +90,7 @@ host_is_clean() {
     rolls release rollback
     held_to slice 2048
     resize remote 3072
-    ledgers_are_sound
+    invariants_hold
 }
 
 @test "one controller can be evicted, the second cannot, and it serves alone" {

@@ -3,9 +3,6 @@
 
 load contention
 
-notes() { kubectl get gpunode "$BIG" --no-headers; }
-noted() { eventually 30 says "$1" notes; }
-override() { edit_pool "overrides: [$1]"; }
 condition() { field "$1" ".status.conditions[] | select(.type == \"$2\") | \"\(.status) \(.reason): \(.message)\""; }
 on_gpu() { becomes "${CARDS[$2]}" "gpuclaim/$1" '.status.allocations[0].gpu'; }
 

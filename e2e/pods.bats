@@ -143,7 +143,7 @@ gone() { eventually 60 is '' k get pod "$1" --ignore-not-found -o name; }
     running p
     is "$BIG" field pod/p .spec.nodeName
     told p FailedScheduling
-    eventually 10 ledgers_are_sound
+    invariants_hold
 }
 
 @test "a gated pod does not queue, and a ResourceQuota's refusal shows on the claim" {

@@ -82,6 +82,7 @@ load contention
     settle guarded=Preempted second=WaitingForPreemption
     reach guarded=Gone {first,second}=Running
     told guarded PreemptionTimeout
+    invariants_hold
 }
 
 @test "a victim that ignores SIGTERM has its grace until preemptionTimeout, and then its memory is free" {
@@ -92,6 +93,7 @@ load contention
     reach victim=Gone urgent=Running
     running urgent
     is true probe urgent '.[0] | .totalMiB - .freeMiB < 1024'
+    invariants_hold
 }
 
 @test "a long grace that began before the preemption does not outlast preemptionTimeout either" {
@@ -119,7 +121,7 @@ load contention
     sleep 2 # refused evictions are tried again this often
     settle {guarded,bystander}=Running
     is guarded victims
-    ledgers_are_sound
+    invariants_hold
 }
 
 @test "a victim that is stuck in Terminating holds up nobody else" {

@@ -2,14 +2,10 @@
 # GPUs over the network. This also needs a node without GPUs, and NET_ADMIN for one pod.
 
 load helpers
-
-REMOTE='locality: Remote'
-REFUSED="it refuses this container's key"
+load remote
 
 setup_file() {
-    CPU=$(kubectl get nodes,gpunodes -o json | jq -r '[.items[] | select(.kind == "Node").metadata.name] -
-        [.items[] | select(.status.gpus | length > 0).metadata.name] | first')
-    export CPU
+    find_cpu_node
     kubectl apply -f - <<<"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 300,
         metadata: {name: e2e-high, labels: {$SUITE_LABEL: 'yes'}}}"
 }
@@ -26,40 +22,6 @@ teardown() {
     eventually 30 is '' server_names
 }
 
-servers() { kubectl -n gpupool-servers "$@"; }
-ours() { echo "servers.gpupool.io/namespace=$NS"; }
-server_names() { servers get pods -l "$(ours)${1:+,servers.gpupool.io/claim=$1}" -o name; }
-server_field() { servers get "$(server_names "$1")" -o json | jq -r "$2"; }
-
-# client NAME CLAIM [CONTAINER FIELDS]: an idle pod on the node without GPUs.
-client() {
-    apply "$(pod_yaml "$1" "labels: {gpupool.io/claim: $2}" "$(on_node "$CPU"), terminationGracePeriodSeconds: 1,
-        containers: [$(container main '' "command: [sleep, 1d], ${3-}")]")"
-}
-ready() { k wait --for=condition=Ready "${@/#/pod/}" --timeout=90s; }
-on() { k exec "$1" -- "${@:2}"; }
-served() { eventually 30 is "$2" field "gpuclaim/$1" '.status.conditions[] | select(.type == "Served").reason'; }
-free_mib() { probe "$1" '.[0].freeMiB'; }
-
-# busy POD: starts a process that works until it fails, and then leaves /tmp/ended.
-busy() {
-    on "$1" sh -c 'rm -f /tmp/busy /tmp/ended; (gpu-busy >/tmp/busy 2>&1; touch /tmp/ended) >/dev/null 2>&1 &'
-    eventually 20 says MiB on "$1" cat /tmp/busy
-}
-# fails_soon POD: that process gets a CUDA error within 10 s.
-fails_soon() {
-    eventually 10 on "$1" test -e /tmp/ended
-    says CUDA_ERROR_ on "$1" cat /tmp/busy
-}
-
-# with_page POD FILE COMMAND...: runs it there with this file in place of the pod's own client.v1.
-with_page() {
-    k exec -i "$1" -- sh -c 'mkdir -p /tmp/other/link; ln -sfn /opt/gpupool/lib /tmp/other/lib
-        cat >/tmp/other/link/client.v1' <"$2"
-    on "$1" env GPUPOOL_SLICE=/tmp/other "${@:3}"
-}
-page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
-
 @test "on a node without GPUs, driver and nvcc programs run on a slice and are held to it" {
     quota team 'max: {memory: 5Gi}'
     apply "$(pod_yaml p "annotations: {gpupool.io/spec: '{$REMOTE, $(on_card "$BIG" 0)}'}" "$(on_node "$CPU"),
@@ -68,12 +30,12 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
     is "$CPU" field pod/p .spec.nodeName
     is "Remote $BIG" field "gpuclaim/$(claim_of p)" '"\(.status.locality) \(.status.summary.node)"'
     served "$(claim_of p)" Served
-    run ! on p sh -c 'ls /dev/nvidia*'
+    run ! inside p sh -c 'ls /dev/nvidia*'
     held_to p 3001
-    says ': correct' on p gpu-vector-add
-    says ': correct' on p gpu-matmul
-    says "$(card "$BIG" 0 .uuid)" on p gpupool-smi
-    says '"usedByWholeCard": null' on p vgpu-smi --json
+    says ': correct' inside p gpu-vector-add
+    says ': correct' inside p gpu-matmul
+    says "$(card "$BIG" 0 .uuid)" inside p gpupool-smi
+    says '"usedByWholeCard": null' inside p vgpu-smi --json
     is "$BIG false" server_field '' '"\(.spec.nodeName) \(.spec.automountServiceAccountToken)"'
 
     # It is charged to the client's namespace, and can be resized.
@@ -89,10 +51,10 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
     # A client that dies gives its memory back.
     local before
     before=$(free_mib p)
-    on p sh -c 'gpu-probe --allocate 100 --hold 600 >/tmp/held 2>&1 & echo $! >/tmp/pid'
-    eventually 20 says allocated on p cat /tmp/held
+    inside p sh -c 'gpu-probe --allocate 100 --hold 600 >/tmp/held 2>&1 & echo $! >/tmp/pid'
+    eventually 20 says allocated inside p cat /tmp/held
     (($(free_mib p) < before - 100))
-    on p kill -KILL "$(on p cat /tmp/pid)"
+    inside p kill -KILL "$(inside p cat /tmp/pid)"
     eventually 10 is "$before" free_mib p
 }
 
@@ -109,8 +71,8 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
     eventually 60 is "$all" probe p length
     is "$first" probe p '.[:2] | map(.uuid) | join(" ")'
     is "$(field gpuclaim/wide '[.status.allocations[].gpu] | join(" ")')" probe p 'map(.uuid) | join(" ")'
-    says "checked $all devices" on p gpu-spread
-    run ! on p test -e /tmp/ended
+    says "checked $all devices" inside p gpu-spread
+    run ! inside p test -e /tmp/ended
     is 0 field pod/p '.status.containerStatuses[0].restartCount'
     eventually 10 ledgers_are_sound
 
@@ -120,7 +82,7 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
         "$(on_node "$CPU"), containers: [$(container main '' 'command: [sleep, 1d]')]")"
     ready q
     is "$BIG,$OTHER" field "gpuclaim/$(claim_of q)" .status.summary.node
-    says "checked $all devices" on q gpu-spread
+    says "checked $all devices" inside q gpu-spread
 }
 
 @test "no key, another claim's key and the key of a pod that has left are refused" {
@@ -143,7 +105,7 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
 
     k delete pod leaves
     eventually 10 refuses "$REFUSED" with_page stranger "$dir/leaves" gpu-probe
-    says MiB on stays gpu-probe
+    says MiB inside stays gpu-probe
 
     page_of stays >"$dir/stays"
     k delete gpuclaim a
@@ -163,17 +125,17 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
     servers delete "$(server_names c)" --wait=false
     fails_soon p
     told c 'ServerDown: its server on node'
-    eventually 60 on p gpu-probe
+    eventually 60 inside p gpu-probe
     served c Served
 
     busy p
     address=$(server_field c .status.podIP)
-    on p ip route add blackhole "$address"
+    inside p ip route add blackhole "$address"
     fails_soon p
     served c LinkLost
     told p 'LinkLost: pod p has lost its link'
-    on p ip route del blackhole "$address"
-    on p gpu-probe
+    inside p ip route del blackhole "$address"
+    inside p gpu-probe
     served c Served
 }
 
@@ -190,8 +152,8 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
 
     kubectl -n "$SYSTEM" delete pods -l 'app.kubernetes.io/component in (agent,controller)'
     daemons_are_ready
-    on p gpu-probe
-    run ! on p test -e /tmp/ended
+    inside p gpu-probe
+    run ! inside p test -e /tmp/ended
     is "$server" server_field c .metadata.uid
 
     kubectl drain "$OTHER" --pod-selector "$(ours)" --delete-emptydir-data --timeout=60s
@@ -200,6 +162,7 @@ page_of() { on "$1" cat /opt/gpupool/link/client.v1; }
     claim_pod q c
     running q
     is "$BIG" field gpuclaim/c .status.summary.node
+    invariants_hold
 }
 
 @test "a preemption evicts the client" {

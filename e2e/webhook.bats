@@ -226,6 +226,31 @@ EOF
     [[ $(authorities) != "$before" ]]
 }
 
+# bats test_tags=soak
+@test "a certificate that expires tomorrow is renewed, and no admission fails meanwhile" {
+    local dir=$BATS_TEST_TMPDIR deadline=$((SECONDS + 30))
+    certify() {
+        openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
+            -keyout "$dir/$1.key" -out "$dir/$1.crt" -subj "/CN=$1" "${@:2}"
+    }
+    certificate() { NS=$SYSTEM field secret/gpupool-webhook-tls '.data["tls.crt"] | @base64d'; }
+    certify ca -addext basicConstraints=critical,CA:TRUE -addext keyUsage=critical,keyCertSign
+    certify tls -CA "$dir/ca.crt" -CAkey "$dir/ca.key" -addext extendedKeyUsage=serverAuth \
+        -addext "subjectAltName=DNS:gpupool-webhook.$SYSTEM.svc"
+    # As in the controller's own renewals, the authority that is in use stays trusted.
+    authorities | base64 -d >>"$dir/ca.crt"
+    kubectl -n "$SYSTEM" patch secret gpupool-webhook-tls --type merge -p "data: {ca.crt: $(base64 -w0 "$dir/ca.crt"),
+        tls.crt: $(base64 -w0 "$dir/tls.crt"), tls.key: $(base64 -w0 "$dir/tls.key")}"
+
+    while ((SECONDS < deadline)); do
+        says '"memory":"1Gi"' requests_of "$(pod '' "$SLICE")"
+        sleep 0.2
+    done
+    says 'expires soon' kubectl -n "$SYSTEM" logs -l app.kubernetes.io/component=controller --tail=-1 --since=1m
+    certificate | openssl x509 -checkend $((300 * 86400))
+    is_published
+}
+
 @test "the controller can read and create no Secret but its own" {
     local as=(kubectl -n "$SYSTEM" "--as=system:serviceaccount:$SYSTEM:gpupool-controller")
     refuses forbidden "${as[@]}" get secrets

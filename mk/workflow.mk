@@ -9,7 +9,7 @@ IMAGES := gpupool gpupool-sim gpupool-sample
 plugin := $(BUILD)/bin/kubectl-gpupool $(BUILD)/bin/kubectl_complete-gpupool
 GENERATED_HEADERS += $(patsubst %.proto,$(BUILD)/gen/%.pb-c.h,$(wildcard $(MODULES:%=%/*.proto)))
 
-self_sufficient := setup demo test unit unit-arm64 e2e lint image push dist dist-check help clean
+self_sufficient := setup demo test unit unit-arm64 e2e soak lint image push dist dist-check help clean
 .PHONY: $(self_sufficient) docs install image-archives kubectl-plugin cli-tarball pause-archive
 .PHONY: generated-headers tidy-flags unit-tests unit-test-names
 
@@ -47,6 +47,9 @@ unit-arm64: ## Run the unit tests for arm64, under qemu-user
 
 e2e: ## Run the cluster tests: on a local cluster, or on the one that KUBECONFIG names
 	@$(call run_suites,$(or $(given_cluster),$(exported_cluster))) e2e
+
+soak: ## Run the slow fault scenarios, on a local cluster
+	@$(call run_suites,) soak
 
 lint: ## Check format, layers, C, shell and the chart
 	@scripts/setup lint
