@@ -201,6 +201,15 @@ void filler_kill(pid_t filler)
     reap(filler);
 }
 
+void process_stop(pid_t child)
+{
+    siginfo_t info;
+
+    kill(child, SIGSTOP);
+    assert_int_equal(waitid(P_PID, (id_t)child, &info, WSTOPPED | WEXITED | WNOWAIT), 0);
+    assert_int_equal(info.si_code, CLD_STOPPED);
+}
+
 static struct sim_process on_record(pid_t process)
 {
     auto_free struct sim_record *record = xnew(struct sim_record);

@@ -7,7 +7,12 @@
 
 #define SMALL_MIB 4096 /* all of the first card that an outsider leaves */
 #define CONTEXT_MIB 300
+
+#ifdef __SANITIZE_THREAD__
+#define PATIENCE_MS 200000 /* simulated kernels run many times more slowly */
+#else
 #define PATIENCE_MS 40000
+#endif
 
 struct claim {
     int64_t request_mib, limit_mib, priority;
@@ -51,6 +56,9 @@ struct tenant claim_tenant(const char *name);
 pid_t filler_start(const char *name, const char *options);
 void filler_finish(pid_t filler);
 void filler_kill(pid_t filler);
+
+/* Returns once all its threads have stopped, which on a busy machine is long after the signal. */
+void process_stop(pid_t child);
 
 /* By the simulated card's own record. */
 int64_t card_held_mib(pid_t process);

@@ -78,7 +78,7 @@ TEST(a_neighbour_that_does_not_respond_is_overdue_and_its_end_frees_the_room)
     claims_terms.deadline_ms = 300;
     claim_set("a", (struct claim){.request_mib = 1000, .limit_mib = SMALL_MIB});
     pid_t borrower = filler_start("a", "");
-    kill(borrower, SIGSTOP);
+    process_stop(borrower);
 
     claim_set("owner", (struct claim){.request_mib = 3000, .limit_mib = 3000});
     struct tenant owner = claim_process("owner");
@@ -130,18 +130,18 @@ TEST(moves_are_safe_under_threads_streams_and_graphs_of_two_processes)
     filler_finish(second);
 }
 
-/* Stops the process while it has a chunk in both places. Each look lets it run for a moment. */
+/* Stops the process while it has a chunk in both places. Each look lets it run a moment longer. */
 static void stop_in_mid_move(pid_t process)
 {
     struct slice_usage usage;
     int64_t deadline_ms = clock_monotonic_ms() + PATIENCE_MS;
+    useconds_t moment_us = 0;
 
     do {
         assert_true(clock_monotonic_ms() < deadline_ms);
         kill(process, SIGCONT);
-        usleep(100);
-        kill(process, SIGSTOP);
-        usleep(2000);
+        usleep(moment_us += 50);
+        process_stop(process);
         usage = claim_usage("a");
     } while (usage.resident_bytes + usage.spilled_bytes <= usage.memory_bytes);
 }
@@ -152,7 +152,7 @@ TEST(a_program_that_is_killed_in_mid_move_leaves_nothing_and_blocks_nobody)
     struct tenant sibling = claim_tenant("a");
     pid_t victim = filler_start("a", "--mib 3000 --window-kib 16");
 
-    kill(victim, SIGSTOP);
+    process_stop(victim);
     set_limit(2 * CONTEXT_MIB + 2);
     stop_in_mid_move(victim);
     filler_kill(victim);
@@ -170,7 +170,7 @@ TEST(a_lender_that_ends_in_mid_move_is_followed_by_the_next)
 {
     claim_set("a", (struct claim){.request_mib = 1000, .limit_mib = SMALL_MIB});
     pid_t borrower = filler_start("a", "--window-kib 16");
-    kill(borrower, SIGSTOP);
+    process_stop(borrower);
     claim_set("owner", (struct claim){.request_mib = 3000, .limit_mib = 3000});
     struct tenant owner = claim_process("owner");
     tenant_send(owner, step_start, 0);

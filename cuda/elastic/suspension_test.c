@@ -186,7 +186,7 @@ TEST(none_leaves_until_all_have_stopped)
 {
     struct tenant quick = job_tenant(), slow = claim_tenant("job");
 
-    kill(slow.pid, SIGSTOP);
+    process_stop(slow.pid);
     set_job(3000, true);
     EVENTUALLY(claim_usage("job").held == 1);
     assert_int_equal(tenant_run(quick, step_sleep_ms, 1), 0);
@@ -202,15 +202,15 @@ TEST(a_thread_that_waited_for_room_takes_none_once_its_process_has_left)
     struct tenant neighbour = claim_tenant("neighbour");
 
     tenant_run(neighbour, step_mark_mib, 2700);
-    kill(neighbour.pid, SIGSTOP);
+    process_stop(neighbour.pid);
     tenant_run(first, step_mark_mib, 400);
     tenant_send(first, step_mark_mib, 500);
     assert_false(tenant_has_answered(first, 300));
 
-    kill(first.pid, SIGSTOP);
+    process_stop(first.pid);
     set_job(3000, true);
     EVENTUALLY(claim_usage("job").held == 1);
-    kill(last.pid, SIGSTOP);
+    process_stop(last.pid);
     kill(first.pid, SIGCONT);
     EVENTUALLY(claim_usage("job").left == 1);
     assert_false(tenant_has_answered(first, 200));
