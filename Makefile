@@ -21,6 +21,7 @@ include cuda/memory.mk cuda/tools/smi/module.mk cuda/compute.mk cuda/remote/modu
 include cuda/runtime/checks.mk
 include cuda/check/module.mk
 include mk/fuzz.mk
+include mk/sanitize.mk
 -include mk/workflow.mk
 -include mk/docs.mk
 

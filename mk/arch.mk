@@ -9,6 +9,13 @@ BUILD ?= build
 toolchain := $(GPUPOOL_CACHE)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
+# SANITIZER=thread puts all code under TSan, and SANITIZER=address builds the programs as the tests are.
+ifeq ($(SANITIZER),thread)
+# TSan does not follow fences. Ours order pages that processes share, which it cannot see anyway.
+SANITIZERS := -fsanitize=thread -Wno-tsan
+test_filter := $(BUILD)/asan/scripts/leave_out.o
+endif
+
 else ifeq ($(ARCH),arm64)
 BUILD ?= build/arm64
 toolchain := $(GPUPOOL_CACHE)/arm64
@@ -29,14 +36,17 @@ TENANT_ARCH_FLAGS := -mno-outline-atomics -isystem $(toolchain)/sysroot/usr/incl
 
 # ASan cannot look for leaks under qemu-user, and UBSan's traps need no library.
 SANITIZERS := -fsanitize=undefined -fsanitize-undefined-trap-on-error
-test_filter := $(BUILD)/asan/scripts/arm64/leave_out.o
-CMOCKA := $(test_filter) -Wl,--wrap=_cmocka_run_group_tests $(CMOCKA)
+test_filter := $(BUILD)/asan/scripts/leave_out.o
 
 # All 40 would take several minutes there.
 $(BUILD)/asan/controller/core/invariants_test.o: private SANITIZE += -DSEEDS=4
 
 else
 $(error ARCH must be amd64 or arm64, not '$(ARCH)')
+endif
+
+ifdef test_filter
+CMOCKA := $(test_filter) -Wl,--wrap=_cmocka_run_group_tests $(CMOCKA)
 endif
 
 # The compiler for what runs on the libraries of our own images.

@@ -57,11 +57,14 @@ unit-$(1): $(call tests_named,*_test.c,$(1))
 endef
 $(foreach name,$(MODULES),$(eval $(call module,$(name))))
 
+program_flavour := $(if $(filter address,$(SANITIZER)),asan,obj)
+PROGRAM_LINK := $(HARDEN_LINK) $(if $(filter address,$(SANITIZER)),$(SANITIZE))
+
 # $(1) is the module, and $(2) the program's name.
 define program
 all: $(BUILD)/bin/$(2)
-$(BUILD)/bin/$(2): $(BUILD)/obj/$(1)/main.o $(call archives_of,obj,$(1))
-	$$(call say,LINK) $$(SYSTEM_CC) $$(HARDEN_LINK) $$(LDFLAGS) -o $$@ $$^ $$(LIBS)
+$(BUILD)/bin/$(2): $(BUILD)/$(program_flavour)/$(1)/main.o $(call archives_of,$(program_flavour),$(1))
+	$$(call say,LINK) $$(SYSTEM_CC) $$(PROGRAM_LINK) $$(LDFLAGS) -o $$@ $$^ $$(LIBS)
 endef
 $(foreach name,$(PROGRAMS),$(eval $(call program,$(name),gpupool-$(name))))
 $(eval $(call program,cli,kubectl-gpupool))
