@@ -9,6 +9,7 @@ import re
 import sys
 import threading
 import time
+from collections import Counter
 
 import objects
 from api import ONLY_METADATA, Api, side_by_side, wait_until
@@ -16,14 +17,20 @@ from api import ONLY_METADATA, Api, side_by_side, wait_until
 PODS = "/api/v1/namespaces/default/pods"
 CLAIMS = f"{objects.OURS}/namespaces/default/gpuclaims"
 POOL = f"{objects.OURS}/gpupools/default"
-WRITE = re.compile(r'^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|DELETE)".*)\} (\S+)$')
+WRITES = re.compile(
+    r'^apiserver_request_total\{.*,resource="(\w+)".*,subresource="(\w*)"'
+    r',verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$',
+    re.MULTILINE,
+)
 
 
-def count_writes(api: Api) -> float:
-    """By anyone, to anything but Leases and reviews, which store nothing."""
-    lines = api.call("GET", "/metrics").decode().splitlines()
-    found = filter(None, map(WRITE.match, lines))
-    return sum(float(m[2]) for m in found if not re.search(r'leases"|reviews"', m[1]))
+def count_writes(api: Api) -> Counter[str]:
+    """By anyone, to each resource but Leases, and reviews, which store nothing."""
+    writes: Counter[str] = Counter()
+    for resource, part, count in WRITES.findall(api.call("GET", "/metrics").decode()):
+        if not resource.endswith(("leases", "reviews")):
+            writes[resource.title() + part.title()] += int(float(count))
+    return writes
 
 
 def await_quiet(api: Api) -> None:
@@ -51,12 +58,15 @@ def nodes(api: Api, contender: str, count: str) -> None:
 
 def pods(api: Api, contender: str, count: str, name: str) -> None:
     """From the first pod's creation until the last is bound."""
-    writes = count_writes(api)
+    before = count_writes(api)
     bindings = api.watch(f"{PODS}?fieldSelector=spec.nodeName!=", ONLY_METADATA)
     started = time.monotonic()
     submitter = threading.Thread(
         target=side_by_side,
-        args=(lambda n: api.call("POST", PODS, objects.pod(n, contender)), range(int(count))),
+        args=(
+            lambda n: api.call("POST", PODS, objects.pod(f"pod-{n}", contender)),
+            range(int(count)),
+        ),
     )
     submitter.start()
     bound = 0
@@ -65,7 +75,10 @@ def pods(api: Api, contender: str, count: str, name: str) -> None:
     print(f"{name}PerSecond {bound / (time.monotonic() - started):.1f}")
     submitter.join()
     await_quiet(api)
-    print(f"{name}WritesEach {(count_writes(api) - writes) / bound:.1f}")
+    writes = count_writes(api) - before
+    print(f"{name}WritesEach {writes.total() / bound:.1f}")
+    for resource, total in sorted(writes.items()):
+        print(f"{name}WritesEachTo{resource} {total / bound:.2f}")
 
 
 def bind_one(api: Api, name: str) -> float:
@@ -101,7 +114,7 @@ def claims(api: Api, first: str, end: str) -> None:
 def idle(api: Api, seconds: str) -> None:
     before = count_writes(api)
     time.sleep(int(seconds))
-    print(f"idleWritesBesideLeases {count_writes(api) - before:.0f}")
+    print(f"idleWritesBesideLeases {(count_writes(api) - before).total()}")
 
 
 def takeover(api: Api, since: str) -> None:
@@ -110,6 +123,38 @@ def takeover(api: Api, since: str) -> None:
     print(f"takeoverSeconds {time.time() - float(since):.1f}")
 
 
+def count_pods(api: Api, selector: str) -> int:
+    return len(api.get(f"{PODS}?fieldSelector={selector}")["items"])
+
+
+def slices(api: Api, count: str) -> None:
+    side_by_side(
+        lambda n: api.call("POST", PODS, objects.real_pod(f"idler-{n}", ["sleep", "3600"])),
+        range(int(count)),
+    )
+    wait_until("all pods run", lambda: count_pods(api, "status.phase=Running") == int(count))
+    await_quiet(api)
+
+
+def churn(api: Api, prefix: str) -> None:
+    """One round: claims and pods come, the claims grow, and all go. No name is used twice."""
+    unreal, real = range(50), range(4)
+    grown = {"spec": {"limits": {"memory": f"{objects.CARD_MIB // 2}Mi"}}}
+
+    side_by_side(lambda n: api.call("POST", CLAIMS, objects.claim(f"{prefix}-{n}")), unreal)
+    side_by_side(lambda n: api.call("POST", PODS, objects.pod(f"{prefix}-{n}", "gpupool")), unreal)
+    side_by_side(lambda n: api.call("POST", PODS, objects.real_pod(f"{prefix}-real-{n}")), real)
+    wait_until("all pods are bound", lambda: count_pods(api, "spec.nodeName=") == 0)
+    side_by_side(lambda n: api.call("PATCH", f"{CLAIMS}/{prefix}-{n}", grown), unreal)
+    wait_until("the real pods run", lambda: count_pods(api, "status.phase=Running") == len(real))
+
+    # No kubelet would confirm the end of the others.
+    api.call("DELETE", f"{PODS}?fieldSelector=spec.nodeName={objects.REAL_NODE}")
+    side_by_side(lambda n: api.call("DELETE", f"{PODS}/{prefix}-{n}?gracePeriodSeconds=0"), unreal)
+    side_by_side(lambda n: api.call("DELETE", f"{CLAIMS}/{prefix}-{n}"), unreal)
+    wait_until("all is released", lambda: count_pods(api, "") == 0 and bound_claims(api) == 0)
+
+
 if __name__ == "__main__":
-    STEPS = (nodes, pods, latency, claims, idle, takeover)
+    STEPS = (nodes, pods, latency, claims, idle, takeover, slices, churn)
     {step.__name__: step for step in STEPS}[sys.argv[3]](Api(*sys.argv[1:3]), *sys.argv[4:])

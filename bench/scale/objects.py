@@ -11,6 +11,7 @@ CARD_MIB = 81920
 QUARTER = f"{CARD_MIB // 4}Mi"
 OURS = "/apis/gpupool.io/v1alpha1"
 DRA = "/apis/resource.k8s.io/v1"
+REAL_NODE = "gpu-1"
 PEER = "peer.bench.gpupool.io"
 
 
@@ -77,7 +78,7 @@ def add_quarter_template(api: Api) -> None:
     )
 
 
-def pod(number: int, contender: str) -> Object:
+def pod(name: str, contender: str) -> Object:
     container: Object = {"name": "main", "image": "none", "resources": {}}
     spec: Object = {"containers": [container]}
     if contender == "gpupool":
@@ -85,7 +86,25 @@ def pod(number: int, contender: str) -> Object:
     elif contender == "native":
         container["resources"] = {"claims": [{"name": "gpu"}]}
         spec["resourceClaims"] = [{"name": "gpu", "resourceClaimTemplateName": "quarter"}]
-    return {"metadata": {"name": f"pod-{number}"}, "spec": spec}
+    return {"metadata": {"name": name}, "spec": spec}
+
+
+def real_pod(name: str, command: list[str] | None = None) -> Object:
+    """It runs, with a small slice of a simulated card on a node that is cordoned for all others."""
+    limits = {"gpupool.io/memory": "1Gi", "gpupool.io/compute": "2"}
+    container = {
+        "name": "main",
+        "image": "gpupool-sample:dev",
+        "command": command,
+        "resources": {"limits": limits},
+    }
+    spec = {
+        "containers": [container],
+        "nodeSelector": {"kubernetes.io/hostname": REAL_NODE},
+        "tolerations": [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}],
+        "terminationGracePeriodSeconds": 1,
+    }
+    return {"metadata": {"name": name}, "spec": spec}
 
 
 def claim(name: str) -> Object:
