@@ -125,6 +125,12 @@ struct history {
     bool fenced;        /* it is a server, and has its NetworkPolicy */
 };
 
+/* The GPU pod that the scheduler bound last, which shows how far it has got in its own queue. */
+struct last_binding {
+    int64_t allocated_ms; /* as in its history */
+    int64_t bound_ms;     /* 0 until the next round */
+};
+
 /* Sets of keys. */
 struct changes {
     struct map hosts, claims, pods, gangs;
@@ -153,6 +159,7 @@ struct cluster {
     struct pointers queue;   /* all of them: by namespace, then priority, then age */
     struct pointers holding; /* the waiters that room is held for */
     int64_t arrivals, passes, refreshed_ms;
+    struct last_binding last_binding;
 
     /* What tells a waiter whether to try again. */
     struct map freed; /* names of the hosts that have gained room since the queue was last served */

@@ -78,9 +78,18 @@ static void review_agent(struct cluster *cluster, struct host *host)
     observe_host(cluster, host);
 }
 
+static void note_binding(struct cluster *cluster, const struct pod *pod)
+{
+    const struct history *history = map_get(&cluster->histories, pod->meta.uid);
+
+    if (history && history->allocated_ms)
+        cluster->last_binding = (struct last_binding){.allocated_ms = history->allocated_ms};
+}
+
 void observe_pod(struct cluster *cluster, const struct pod *old, const struct pod *new)
 {
     const struct pod *pod = (const struct pod *)store(&cluster->pods, old, new);
+    bool is_binding = old && !old->node && pod->node;
 
     index_pod(cluster, old, false);
     index_pod(cluster, new, true);
@@ -89,7 +98,9 @@ void observe_pod(struct cluster *cluster, const struct pod *old, const struct po
         touch_gpu_pod(cluster, pod);
     if (pod->daemon)
         review_agent(cluster, map_get(&cluster->hosts, pod->node));
-    if (!new || (new->node &&old && !old->node))
+    if (is_binding)
+        note_binding(cluster, pod);
+    if (!new || is_binding)
         cluster_forget(cluster, pod);
 }
 

@@ -323,6 +323,8 @@ int64_t round_run(struct cluster *cluster, int64_t now_ms)
     int effort = 0;
     bool any = false;
 
+    if (!cluster->last_binding.bound_ms)
+        cluster->last_binding.bound_ms = now_ms;
     suspension_mark_late(cluster, now_ms);
     settle(cluster, now_ms);
     while (effort < MAX_EFFORT &&

@@ -185,6 +185,38 @@ TEST(a_pod_that_stays_unbound_is_placed_again_at_the_deadline_and_no_sooner)
     assert_string_equal(world_outcome_of_pod(world, "p"), "b-0");
 }
 
+TEST(a_pod_keeps_its_node_while_the_scheduler_binds_those_ahead_of_it)
+{
+    static const struct {
+        const char *rule, *bound, *outcome;
+    } cases[] = {
+        {"the scheduler has yet to come to it", "earlier", "a-0"},
+        {"the scheduler has passed it over", "later", "b-0"},
+    };
+    static const char *const pods[] = {"earlier", "p", "later"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        auto_world struct world *world = one_card();
+        int64_t half_ms = world->cluster.bind_timeout_ms / 2;
+
+        world->scheduler_off = true;
+        for (size_t j = 0; j < ARRAY_SIZE(pods); j++, world->now_ms++) {
+            world_pod(world, pods[j], GIB(1), "");
+            world_settle(world);
+        }
+        world_add_node(world, "b", 1, 80);
+        world->now_ms += half_ms;
+        world_edit(world, "Pod", cases[i].bound, "spec: {nodeName: a}");
+        world_settle(world);
+
+        world->now_ms += 2 * half_ms - 1;
+        if (!text_equal(world_outcome_of_pod(world, "p"), cases[i].outcome))
+            fail_msg("%s: it is on %s", cases[i].rule, world_outcome_of_pod(world, "p"));
+        world->now_ms += 1;
+        assert_string_equal(world_outcome_of_pod(world, "p"), "b-0");
+    }
+}
+
 TEST(a_pod_that_another_scheduler_binds_elsewhere_gets_its_grant_there)
 {
     auto_world struct world *world = one_card();
@@ -388,6 +420,7 @@ int main(void)
         cmocka_unit_test(a_handle_that_a_stranger_reserved_keeps_its_booking),
         cmocka_unit_test(a_node_that_the_scheduler_refuses_is_avoided_for_a_while),
         cmocka_unit_test(a_pod_that_stays_unbound_is_placed_again_at_the_deadline_and_no_sooner),
+        cmocka_unit_test(a_pod_keeps_its_node_while_the_scheduler_binds_those_ahead_of_it),
         cmocka_unit_test(a_pod_that_another_scheduler_binds_elsewhere_gets_its_grant_there),
         cmocka_unit_test(a_claim_that_a_crash_left_on_two_nodes_keeps_the_newer),
         cmocka_unit_test(a_lost_ledger_is_restored_before_anyone_else_is_served),

@@ -5,6 +5,7 @@
 #include "controller/core/queue.h"
 #include "controller/core/server.h"
 #include "controller/core/suspension.h"
+#include "lib/api/extremes.h"
 
 /* Neither the scheduler nor the kubelet looks again once a handle is reserved, so an allocation may
  * go only before that, or when the pod is bound elsewhere and cannot have used it. */
@@ -50,13 +51,24 @@ static struct step without_grant(const struct cluster *cluster, const struct pod
     return step;
 }
 
+/* While the scheduler binds pods that were allocated no later, this one has not had its turn. */
+static int64_t bind_deadline_ms(const struct cluster *cluster, const struct pod *pod,
+                                int64_t now_ms)
+{
+    const struct history *history = map_get(&cluster->histories, pod->meta.uid);
+    const struct last_binding *last = &cluster->last_binding;
+    int64_t since_ms = history && history->allocated_ms ? history->allocated_ms : now_ms;
+
+    if (last->allocated_ms && last->allocated_ms <= since_ms)
+        since_ms = larger(since_ms, last->bound_ms);
+    return since_ms + cluster->bind_timeout_ms;
+}
+
 static struct step once_allocated(const struct cluster *cluster, const struct pod *pod,
                                   struct step step, int64_t now_ms)
 {
     const struct handle *handle = step.handle;
-    const struct history *history = map_get(&cluster->histories, pod->meta.uid);
-    int64_t since_ms = history && history->allocated_ms ? history->allocated_ms : now_ms;
-    int64_t deadline_ms = since_ms + cluster->bind_timeout_ms;
+    int64_t deadline_ms = bind_deadline_ms(cluster, pod, now_ms);
     bool misplaced = !text_equal(handle->node, grant_place(step.grant)) || pod->node;
 
     /* When no node suits the scheduler, it leaves the allocation under a pod that never starts. */
