@@ -10,16 +10,20 @@
 #include "lib/base/log.h"
 #include "lib/base/random.h"
 
-/* The totals of pools and quotas move with every grant, so they are written at most this often. */
+/* The totals of pools and quotas move with every grant, and adding them up visits every node. So
+ * they are written at most this often. */
 #define TOTALS_DELAY_MS 250
+#define TOTALS_DELAY_MS_PER_HOST 1
 
+/* Pods get many workers, since the scheduler goes over all that still lack a handle whenever any
+ * handle changes. A pod takes three writes for one of its claim's status, which so keeps pace. */
 static const struct worker {
     enum kind kind;
     size_t max_active;
     work_fn *handle;
 } workers[] = {
-    {KIND_GPUNODE, 32, reconcile_ledger}, {KIND_POD, 16, reconcile_pod},
-    {KIND_CLAIM, 8, reconcile_claim},     {KIND_POOL, 2, reconcile_pool},
+    {KIND_GPUNODE, 32, reconcile_ledger}, {KIND_POD, 48, reconcile_pod},
+    {KIND_CLAIM, 16, reconcile_claim},    {KIND_POOL, 2, reconcile_pool},
     {KIND_QUOTA, 4, reconcile_quota},     {KIND_NODE, 2, reconcile_node},
 };
 
@@ -37,6 +41,11 @@ static void queue_totals(void *data)
 
     queue_all(reconciler->queues[KIND_POOL], informer_objects(reconciler->informers[KIND_POOL]));
     queue_all(reconciler->queues[KIND_QUOTA], informer_objects(reconciler->informers[KIND_QUOTA]));
+}
+
+static int64_t totals_delay_ms(const struct cluster *cluster)
+{
+    return TOTALS_DELAY_MS + TOTALS_DELAY_MS_PER_HOST * (int64_t)map_count(&cluster->hosts);
 }
 
 static void run_round(void *data)
@@ -61,7 +70,7 @@ static void run_round(void *data)
     notices_emit(reconciler);
     autoscaling_changed(reconciler);
     if (!timer_running(reconciler->totals_timer))
-        timer_start(reconciler->totals_timer, TOTALS_DELAY_MS);
+        timer_start(reconciler->totals_timer, totals_delay_ms(&reconciler->cluster));
 }
 
 void reconciler_changed(struct reconciler *reconciler)

@@ -13,7 +13,7 @@
 #include "lib/net/timer.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
-#define MAX_IN_FLIGHT 32
+#define MAX_IN_FLIGHT 64
 #define RETRY_JITTER_MS 250
 
 struct kube_call {

@@ -72,7 +72,7 @@ struct kube_call;
 /* Calls `done`, which may be NULL, exactly once, unless the call is cancelled. A 401 is tried again
  * with fresh credentials, and a 429 after its Retry-After, within the request's timeout; an
  * eviction's 429 always comes back. A name that is empty or holds a "/" gets a 400 and is not sent.
- * Calls start in order, 32 at a time, and may end in any order. The result is valid until `done`
+ * Calls start in order, 64 at a time, and may end in any order. The result is valid until `done`
  * runs. */
 struct kube_call *kube_send(struct kube *kube, const struct kube_request *request,
                             kube_reply_fn *done, void *data);

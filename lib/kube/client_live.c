@@ -83,7 +83,7 @@ TEST(many_writes_share_few_connections)
         assert_int_equal(answers[i].status, 201);
         answer_done(&answers[i]);
     }
-    assert_in_range(relay_accepted(relay), 1, 32);
+    assert_in_range(relay_accepted(relay), 1, 64);
     relay_free(relay);
 }
 

@@ -8,7 +8,7 @@
 #include "lib/net/timer.h"
 
 #define MAX_BODY_BYTES (64 << 20)
-#define MAX_KEPT_CONNECTIONS 64L
+#define MAX_KEPT_CONNECTIONS 96L /* for the calls in flight, and the watches */
 #define CONNECT_TIMEOUT_S 10L
 
 /* A peer that has vanished is noticed within half a minute, on a quiet watch too. */
