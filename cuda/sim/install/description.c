@@ -136,8 +136,8 @@ static int read_cards(json_t *cards, const char *node_name, struct sim_node *nod
                       struct error *err)
 {
     static const char *const fields[] = {
-        "model",         "count",        "memoryMiB", "reservedMiB",     "nvlinks",
-        "nvswitchLinks", "pcieSwitches", "numaNodes", "multiprocessors", NULL};
+        "model",        "count",     "memoryMiB",       "reservedMiB", "nvlinks", "nvswitchLinks",
+        "pcieSwitches", "numaNodes", "multiprocessors", "renumberBy",  NULL};
     if (check_fields(cards, fields, err) < 0 ||
         read_number(json_at(cards, "count"), "count", 0, SIM_MAX_CARDS, &node->card_count, err) < 0)
         return -err->code;
@@ -145,12 +145,14 @@ static int read_cards(json_t *cards, const char *node_name, struct sim_node *nod
         return 0;
 
     struct sim_card card;
-    if (read_card(cards, &card, err) < 0)
+    int64_t shift = 0;
+    if (read_card(cards, &card, err) < 0 ||
+        read_optional(cards, "renumberBy", 0, node->card_count - 1, &shift, err) < 0)
         return -err->code;
     for (int i = 0; i < node->card_count; i++) {
         card.minor = i;
         card.pci_bus = 0x10 + i;
-        make_uuid(node_name, i, card.uuid);
+        make_uuid(node_name, (int)((i + shift) % node->card_count), card.uuid);
         node->cards[i] = card;
     }
     return read_wiring(cards, node, err);

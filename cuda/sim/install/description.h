@@ -7,7 +7,7 @@
 /*
  * `document` is {nodes: {NAME: CARDS}, default: CARDS}, where CARDS is {model, count, memoryMiB,
  * reservedMiB, nvlinks, nvswitchLinks, pcieSwitches, numaNodes}. A node that neither describes has
- * no cards. UUIDs follow from the node's name and the card's index alone.
+ * no cards. UUIDs follow from the node's name and the card's index before `renumberBy`.
  */
 int description_resolve(json_t *document, const char *node_name, struct sim_node *ret,
                         struct error *err);
