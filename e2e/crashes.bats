@@ -67,6 +67,27 @@ mode_change() {
     noted '0: Physical only'
 }
 
+# These two write to two ledgers.
+gang() {
+    strike
+    apply "$(claim_yaml a "gang: {name: g, size: 2}, limits: {memory: 1Gi}, $(on 0)"
+        claim_yaml b "gang: {name: g, size: 2}, limits: {memory: 1Gi}, $(on_card "$OTHER" 0)")"
+    booked a:Bound:1024 b:Bound:1024
+}
+
+remote_resize() {
+    local pair
+    pair="locality: Remote, count: 2, selector: {mixedModels: true, uuids: [${CARDS[0]}, $(card "$OTHER" 0 .uuid)]}"
+    quota team 'max: {memory: 6Gi}'
+    claim wide "$pair, limits: {memory: 3Gi}"
+    bound wide
+    claim heir "limits: {memory: 4Gi}, $(on 1)"
+    waits heir WaitingForQuota max.memory
+    strike
+    edit gpuclaim/wide 'spec: {limits: {memory: 1Gi}}'
+    booked heir:Bound:4096 wide:Bound:1024 wide:Bound:1024
+}
+
 clear_scene() {
     mend
     k delete pods,gpuclaims,gpuquotas --all --wait=false
@@ -120,4 +141,9 @@ under() {
     is 0 requests '2.. write gpunodes'
     booked "second:Bound:$(card "$BIG" 0 .usable)"
     comes_to_rest
+}
+
+# bats test_tags=soak
+@test "every reply is lost, in each other operation" {
+    under lose-reply release resize preemption mode_change gang remote_resize
 }

@@ -101,6 +101,116 @@ free_disk() {
     is '0 true' agent_restarts
 }
 
+# describe_cards FILTER: edits the simulator's description, and takes its pods off the nodes.
+describe_cards() {
+    kubectl -n "$SYSTEM" patch daemonset gpupool-sim --type json \
+        -p '[{op: add, path: /spec/template/spec/nodeSelector, value: {e2e.gpupool.io/late: "yes"}}]'
+    kubectl -n "$SYSTEM" wait --for=delete pods -l app.kubernetes.io/component=simulator --timeout=60s
+    kubectl -n "$SYSTEM" patch configmap gpupool-sim --type merge \
+        -p "$(NS=$SYSTEM field configmap/gpupool-sim . | jq -c "{data: (.data | map_values($1))}")"
+}
+install_drivers() {
+    kubectl -n "$SYSTEM" patch daemonset gpupool-sim --type json -p '[{op: remove, path: /spec/template/spec/nodeSelector}]'
+    eventually 90 is 3 kubectl -n "$SYSTEM" get daemonset gpupool-sim -o 'jsonpath={.status.numberReady}'
+    other_is_ready
+}
+restore_cards() {
+    k delete pods --all --grace-period=1 --wait=false
+    describe_cards 'sub(" *renumberBy: 1\n"; "")'
+    cluster restart-node "$OTHER"
+    install_drivers
+}
+
+@test "a node reboots with its cards renumbered and its driver late, and a pod gets the same card" {
+    local uuid
+    uuid=$(card "$OTHER" 0 .uuid)
+    worker p low "$(there 0 1Gi)"
+    claim neighbour "$(there 1 2Gi)"
+    running p
+
+    afterwards restore_cards
+    describe_cards "sub(\"  $OTHER:\n\"; \"  $OTHER:\n    renumberBy: 1\n\")"
+    cluster restart-node "$OTHER"
+    other_is 'False DriverNotFound'
+    eventually 120 says FailedPrepareDynamicResources events_of p
+
+    install_drivers
+    is "1 $uuid" card "$OTHER" 1 '"\(.index) \(.uuid)"'
+    eventually 150 is "$uuid" probe p '.[0].uuid'
+    held_to p 1024
+    becomes 1 "gpuclaim/$(claim_of p)" '.status.allocations[0].index'
+    invariants_hold
+}
+
+@test "the kubelet is killed while pods run, start and end" {
+    worker stays low "$(there 0 1Gi)"
+    worker ends low "$(there 1 1Gi)"
+    running stays
+    running ends
+    worker starts low "$(there 0 2Gi)"
+    finish ends
+    cluster restart-kubelet "$OTHER"
+    worker later low "$(on_card "$OTHER" 1)"
+
+    running starts
+    running later
+    reach ends=Gone
+    undisturbed stays 1024
+    invariants_hold
+}
+
+# The node's own pods have narrower routes than these.
+cut_off() { on_other "ip route ${1-add} blackhole 0.0.0.0/1 && ip route ${1-add} blackhole 10.77.0.1/32"; }
+reconnect() {
+    cut_off delete || true # the test may have
+    other_is_ready
+}
+
+@test "a serving node is cut off: its clients get errors, and one that leaves meanwhile stays out" {
+    claim c "$REMOTE, $(there 0 2Gi)"
+    client stays c
+    client leaves c
+    ready stays leaves
+    page_of leaves >"$BATS_TEST_TMPDIR/page"
+    busy stays
+
+    afterwards reconnect
+    cut_off
+    fails_soon stays
+    k delete pod leaves
+    eventually 90 is NodeLost field gpuclaim/c '.status.conditions[] | select(.type == "Served").reason'
+
+    reconnect
+    eventually 90 inside stays gpu-probe
+    eventually 60 refuses "$REFUSED" with_page stays "$BATS_TEST_TMPDIR/page" gpu-probe
+    served c Served
+    invariants_hold
+}
+
+rejoin() {
+    kubectl get node "$OTHER" || cluster restart-node "$OTHER"
+    eventually 60 daemons_are_ready
+    other_is_ready
+}
+
+@test "a serving node is deleted: its client is evicted and told why, and the claim binds when it is back" {
+    claim c "$REMOTE, $(there 0 2Gi)"
+    client p c
+    ready p
+
+    afterwards rejoin
+    kubectl delete node "$OTHER"
+    told p 'evicting the pod'
+    reach p=Gone
+    becomes Pending gpuclaim/c .status.phase
+
+    rejoin
+    bound c
+    client q c
+    ready q
+    invariants_hold
+}
+
 # switch_under FAULT SECONDS: a card gets the fault as its last slice leaves for a change of mode.
 switch_under() {
     stubborn sliced low "$(slice 10 0)"

@@ -50,6 +50,7 @@ volume_is_taken_up() {
     field pod/p '.status.conditions[] | select(.type == "PodScheduled") | "\(.status) \(.message)"' |
         grep -v 'nodes are available: [0-9]* node(s) didn.t find available persistent volumes to bind\.'
 }
+allocated_to() { field resourceclaims '.items[0].status.allocation.devices.results[0].pool'; }
 
 @test "watches expire, and lists break off or expire in the middle: nothing is freed but what has ended" {
     worker ends low "limits: {memory: 1Gi}, $(on 1)"
@@ -231,5 +232,48 @@ volume_is_taken_up() {
     (($(requests '2.. write resourceclaims/status') <= 2 * 6))
     offer_volume
     running p
+    comes_to_rest
+}
+
+# bats test_tags=soak
+@test "an allocation is moved while the scheduler binds its pod, and the scheduler is first" {
+    local from
+    want_volume
+    inline_pod p 'gpupool.io/memory: 1Gi' "$VOLUME"
+    eventually 30 says gpu- allocated_to
+    from=$(allocated_to)
+    fault hold 'write (resourceclaims|pods)'
+    override "{node: $from, state: Draining}"
+    sees 'hold write'
+    offer_volume
+    becomes "$from" pod/p .spec.nodeName
+    running p
+    is "$from" field "gpuclaim/$(claim_of p)" '.status.allocations[0].node'
+
+    forget_requests
+    mend
+    reach p=Gone
+    is 0 requests '2.. write resourceclaims/status'
+    comes_to_rest
+}
+
+# bats test_tags=soak
+@test "an allocation is moved while the scheduler has its pod, and the move is first" {
+    local from
+    want_volume
+    inline_pod p 'gpupool.io/memory: 1Gi' "$VOLUME"
+    eventually 30 says gpu- allocated_to
+    from=$(allocated_to)
+    forget_requests
+    fault hold 'write resourceclaims' 'skip: 1'
+    override "{node: $from, state: Draining}"
+    sees 'hold write'
+    offer_volume
+    sleep 3
+    is null field pod/p .spec.nodeName
+
+    mend
+    running p
+    [[ $(field pod/p .spec.nodeName) != "$from" ]]
     comes_to_rest
 }
