@@ -11,6 +11,9 @@
 #define REQUEST_TIMEOUT_MS (ELECTION_RENEW_DEADLINE_MS / 2)
 #define RESIGN_TIMEOUT_MS 1800
 
+/* A takeover is late by up to twice this: in seeing the last renewal, and in seeing it expire. */
+#define STANDBY_READ_MS 500
+
 static const struct kube_resource leases = {"coordination.k8s.io/v1", "leases"};
 
 struct leader {
@@ -71,10 +74,9 @@ static void settle(void *data)
         announce(leader->config.data);
 }
 
-static void end_round(struct leader *leader)
+static void end_round(struct leader *leader, int64_t period_ms)
 {
-    timer_start(leader->next_round,
-                leader->round_started_ms + ELECTION_RETRY_MS - clock_monotonic_ms());
+    timer_start(leader->next_round, leader->round_started_ms + period_ms - clock_monotonic_ms());
     settle(leader);
 }
 
@@ -93,7 +95,7 @@ static void on_written(const struct kube_reply *reply, void *data)
         election_written(&leader->election, leader->write_sent_ms, clock_monotonic_ms());
     else if (reply->status != 409) /* a rival was quicker */
         warn(leader, "write", reply);
-    end_round(leader);
+    end_round(leader, ELECTION_RETRY_MS);
 }
 
 /* A copy of the Lease with these fields of its spec replaced; it takes `fields`. The copy keeps the
@@ -144,11 +146,11 @@ static void on_read(const struct kube_reply *reply, void *data)
     leader->call = NULL;
     if (!found && reply->status != 404) {
         warn(leader, "read", reply);
-        end_round(leader);
+        end_round(leader, ELECTION_RETRY_MS);
     } else if (election_observe(&leader->election, found ? &lease : NULL, clock_monotonic_ms())) {
         write_lease(leader, found);
     } else {
-        end_round(leader);
+        end_round(leader, STANDBY_READ_MS);
     }
 }
 
