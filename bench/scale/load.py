@@ -114,7 +114,10 @@ def claims(api: Api, first: str, end: str) -> None:
 def idle(api: Api, seconds: str) -> None:
     before = count_writes(api)
     time.sleep(int(seconds))
-    print(f"idleWritesBesideLeases {(count_writes(api) - before).total()}")
+    writes = count_writes(api) - before
+    print(f"idleWritesBesideLeases {writes.total()}")
+    for resource, total in sorted(writes.items()):
+        print(f"idleWritesTo{resource} {total}")
 
 
 def takeover(api: Api, since: str) -> None:
