@@ -110,6 +110,25 @@ under() {
     done
 }
 
+# sweep OPERATION: for what needs two writes of one controller. One kill in a run: at the first write,
+# then at the second, until there are no more.
+sweep() {
+    local skip action
+    for ((skip = 0; ; skip++)); do
+        for action in kill-before kill-after; do
+            echo "== $action, past $skip writes"
+            FAULT=("$action" write "skip: $skip, times: 1")
+            "$1"
+            comes_to_rest --still 0
+            if (($(requests kill) == 0)); then
+                ((skip > 1))
+                return
+            fi
+            clear_scene
+        done
+    done
+}
+
 @test "no controller outlives its first write, and a grant and a preemption end well" {
     under kill-around grant preemption
 }
@@ -147,3 +166,9 @@ under() {
 @test "every reply is lost, in each other operation" {
     under lose-reply release resize preemption mode_change gang remote_resize
 }
+
+# bats test_tags=soak
+@test "one kill before, and one after, each write of a gang's grant" { sweep gang; }
+
+# bats test_tags=soak
+@test "one kill before, and one after, each write of a remote claim's resize" { sweep remote_resize; }

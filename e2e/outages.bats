@@ -19,9 +19,8 @@ settle_tenants() {
 grants() { assignments | jq -c 'map(select(.claim != "new")) | sort'; }
 
 # They have what they had, and a claim that came meanwhile is served.
-# shellcheck disable=SC2120 # SECONDS, if it may take long
 tenants_are_unharmed() {
-    eventually "${1-60}" is Bound field gpuclaim/new .status.phase
+    eventually 60 is Bound field gpuclaim/new .status.phase
     comes_to_rest
     is "$GRANTS" grants
     is 0 requests '.* write pods'
