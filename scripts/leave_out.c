@@ -1,5 +1,5 @@
-/* Linked into the tests for arm64 or TSan, in front of cmocka: leaves out those that $TESTS_LEFT_OUT names,
- * with a space after each. scripts/run-tests sets that, and reports them. */
+/* Linked into the tests for arm64 or TSan, in front of cmocka: leaves out those that
+ * $TESTS_LEFT_OUT names, with a space after each. scripts/run-tests sets that, and reports them. */
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -33,7 +33,7 @@ TEST(it_fails_when_its_programs_do)
            "lookups memory-check tour spread; do ln -sf /bin/false folder/bin/gpu-$name; done; "
            "PATH=$PWD/broken:$PATH " ON_CARD "folder/gpu-check --short");
     assert_contains(output, "FAILED       PyTorch can be imported");
-    assert_contains(output, "\n20 failed");
+    assert_contains(output, "\n21 failed");
 }
 
 int main(void)
