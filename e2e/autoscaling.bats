@@ -15,7 +15,7 @@ set_autoscaling() {
 
 teardown() {
     [[ -n ${BATS_TEST_COMPLETED-} ]] || kubectl -n gpupool-autoscaling get pods -o wide
-    kubectl label nodes --all "$TYPE_LABEL-"
+    must kubectl label nodes --all "$TYPE_LABEL-"
     [[ -n ${BATS_TEST_COMPLETED-} ]] || set_autoscaling '{"enabled": false, "nodeTypes": []}'
     close_namespace
 }

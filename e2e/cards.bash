@@ -21,14 +21,15 @@ turns() { eventually 60 is "$3" health "$1" "$2"; }
 
 # For teardown: undoes what the test injected, and waits until those cards are as good as new.
 mend_cards() {
-    local injected node index fault
+    local injected node index fault status=0
     [[ -f $BATS_TEST_TMPDIR/injected ]] || return 0
     injected=$(sort -u "$BATS_TEST_TMPDIR/injected")
     while read -r node index fault; do
         [[ $fault == xid || $fault == ecc ]] || inject "$node" "$index" "$fault=0"
     done <<<"$injected"
     while read -r node index _; do
-        turns "$node" "$index" healthy
-        eventually 30 is null card "$node" "$index" .outsiderMiB
+        turns "$node" "$index" healthy || status=1
+        eventually 30 is null card "$node" "$index" .outsiderMiB || status=1
     done <<<"$injected"
+    return "$status"
 }

@@ -5,7 +5,7 @@ load helpers
 load release
 
 teardown() {
-    select_agents null
+    must select_agents null
     close_namespace
 }
 

@@ -69,9 +69,10 @@ oversell() { kubectl patch gpupool default --type merge -p "{\"spec\": {\"oversu
 }
 
 teardown() {
-    oversell null
+    must oversell null
     kubectl delete priorityclass "$NS" --ignore-not-found
     [[ -z $(k get pods -l app=signal -o name) ]] || signal_daemon CONT "$(agent_pod "$BIG")"
     close_namespace
-    daemons_are_ready
+    must daemons_are_ready
+    steps_passed
 }

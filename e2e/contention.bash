@@ -21,10 +21,10 @@ open_pool() {
 
 close_pool() {
     [[ -n ${BATS_TEST_COMPLETED-} ]] || assignments | jq -c '.[] | {claim, state, preemption, gpus: [.gpus[].uuid]}'
-    [[ -z ${UNDO-} ]] || "${UNDO[@]}"
-    mend_cards
+    [[ -z ${UNDO-} ]] || must "${UNDO[@]}"
+    must mend_cards
     [[ -z ${POOL_SPEC-} ]] ||
-        kubectl patch gpupool default --type json -p "[{op: replace, path: /spec, value: $POOL_SPEC}]"
+        must kubectl patch gpupool default --type json -p "[{op: replace, path: /spec, value: $POOL_SPEC}]"
     [[ -z ${STUBBORN-} ]] || relent "$STUBBORN" || true # it may have ended
     [[ -z ${PINNED-} ]] || unpin
     [[ -z ${RIVAL-} ]] || rival close_namespace

@@ -5,7 +5,7 @@ load helpers
 
 teardown() {
     [[ -z ${REPLICAS-} ]] || kubectl -n "$SYSTEM" scale deployment/gpupool-controller --replicas "$REPLICAS"
-    renew_daemons
+    must renew_daemons
     close_namespace
 }
 

@@ -6,7 +6,7 @@ load cards
 
 teardown() {
     [[ -z ${WATCHER-} ]] || kill "$WATCHER"
-    mend_cards
+    must mend_cards
     close_namespace
 }
 

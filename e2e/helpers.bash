@@ -41,6 +41,11 @@ refuses() {
 # becomes VALUE OBJECT FILTER
 becomes() { eventually 30 is "$1" field "$2" "$3"; }
 
+# bats runs a teardown without errexit, and heeds only its last status. So each step that may fail the
+# test is run as `must COMMAND...`, which goes on regardless, and the teardown ends in `steps_passed`.
+must() { "$@" || FAILED_STEPS+="${FAILED_STEPS:+; }$*"; }
+steps_passed() { [[ -z ${FAILED_STEPS-} ]] || fail "these steps failed: $FAILED_STEPS"; }
+
 open_namespace() {
     NS=e2e-$RANDOM$RANDOM
     kubectl create -f - <<<"{apiVersion: v1, kind: Namespace,
@@ -55,14 +60,15 @@ open_namespace() {
 
 # Every test ends by showing that nothing stays booked.
 close_namespace() {
-    [[ -z ${RECORDER-} ]] || kill "$RECORDER" 2>/dev/null || true # the second of two namespaces finds it gone
+    [[ -z ${RECORDER-} ]] || must stop_recorder
     [[ -n ${BATS_TEST_COMPLETED-} ]] || { k get gpuclaims,pods -o wide; k events --types Warning; }
     k delete deployments,jobs --all --wait=false
     k delete pods --all --grace-period=1 --wait=false
     k delete gpuclaims --all --wait=false
     kubectl delete gpupools,persistentvolumes,storageclasses -l "$SUITE_LABEL" --wait=false
-    eventually 120 is 0 booked_claims
-    kubectl delete namespace "$NS" --wait=false
+    must eventually 120 is 0 booked_claims
+    must kubectl delete namespace "$NS" --wait=false
+    steps_passed
 }
 
 setup() { open_namespace; }
@@ -134,6 +140,11 @@ record_ledgers() {
     kubectl get --raw '/apis/gpupool.io/v1alpha1/gpunodes?watch=true' >>"$HISTORY" 3>&- &
     RECORDER=$!
     eventually 10 test -s "$HISTORY"
+}
+stop_recorder() {
+    local pid=$RECORDER
+    RECORDER=
+    kill "$pid" || fail "the watch of the ledgers ended early, so some of their states were not checked"
 }
 
 api_server() { kubectl config view --minify -o jsonpath='{.clusters[0].cluster.server}'; }

@@ -10,9 +10,9 @@ setup() {
 }
 
 teardown() {
-    [[ -z ${CORDONED-} ]] || xargs kubectl uncordon <<<"$CORDONED"
-    restore_release
-    daemons_are_ready
+    [[ -z ${CORDONED-} ]] || must xargs kubectl uncordon <<<"$CORDONED"
+    must restore_release
+    must daemons_are_ready
     close_namespace
 }
 

@@ -29,7 +29,8 @@ teardown_file() {
     BATS_TEST_COMPLETED=1 close_namespace
     [[ ! -f $BATS_FILE_TMPDIR/agent.json ]] ||
         kubectl -n "$SYSTEM" patch daemonset gpupool-agent --type json --patch-file "$BATS_FILE_TMPDIR/agent.json"
-    daemons_are_ready
+    must daemons_are_ready
+    steps_passed
 }
 
 setup() { :; }

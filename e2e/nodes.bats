@@ -17,15 +17,16 @@ setup() {
 
 teardown() {
     close_pool
-    renew_daemons
-    kubectl delete gpunode "$CPU" --ignore-not-found
+    must renew_daemons
+    must kubectl delete gpunode "$CPU" --ignore-not-found
+    steps_passed
 }
 
 on_other() { cluster exec "$OTHER" sh -c "$1"; }
 there() { echo "limits: {memory: $2}, $(on_card "$OTHER" "$1")"; }
 other_is() { eventually "${2-60}" is "$1" field "gpunode/$OTHER" '.status.conditions[0] | "\(.status) \(.reason)"'; }
 other_is_ready() {
-    eventually 120 is True field "gpunode/$OTHER" .spec.summary.ready
+    eventually 120 is True field "gpunode/$OTHER" .spec.summary.ready || return
     eventually 60 is 2 field "gpunode/$OTHER" '[.status.gpus[] | select(.healthy)] | length'
 }
 
@@ -111,7 +112,7 @@ describe_cards() {
 }
 install_drivers() {
     kubectl -n "$SYSTEM" patch daemonset gpupool-sim --type json -p '[{op: remove, path: /spec/template/spec/nodeSelector}]'
-    eventually 90 is 3 kubectl -n "$SYSTEM" get daemonset gpupool-sim -o 'jsonpath={.status.numberReady}'
+    eventually 90 is 3 kubectl -n "$SYSTEM" get daemonset gpupool-sim -o 'jsonpath={.status.numberReady}' || return
     other_is_ready
 }
 restore_cards() {
@@ -189,7 +190,7 @@ reconnect() {
 
 rejoin() {
     kubectl get node "$OTHER" || cluster restart-node "$OTHER"
-    eventually 60 daemons_are_ready
+    eventually 60 daemons_are_ready || return
     other_is_ready
 }
 

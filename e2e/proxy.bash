@@ -13,7 +13,8 @@ setup_file() {
 
 teardown_file() {
     stop_proxy
-    remove_priority_classes
+    must remove_priority_classes
+    steps_passed
 }
 
 setup() {
@@ -25,10 +26,10 @@ setup() {
 
 teardown() {
     [[ -n ${BATS_TEST_COMPLETED-} ]] || { grep -v '^200 \(lease\|list\|watch\)' "$PROXY/requests.log" | tail -n 40; tail "$PROXY/controller.log"; }
-    mend
-    order thaw
-    issue_token
-    restart_controller # which forgets its back-offs
+    must mend
+    must order thaw
+    must issue_token
+    must restart_controller # which forgets its back-offs
     close_pool
 }
 
@@ -56,14 +57,14 @@ start_proxy() {
 }
 
 stop_proxy() {
-    kill "$(<"$PROXY/pid")"
-    eventually 10 test ! -e "/proc/$(<"$PROXY/pid")/fd/0"
+    must kill "$(<"$PROXY/pid")"
+    must eventually 10 test ! -e "/proc/$(<"$PROXY/pid")/fd/0"
     # In case it was too young to hand the Lease back.
     [[ $(leader_pod) != "$HOSTNAME" ]] ||
         kubectl -n "$SYSTEM" patch lease gpupool-controller --type merge -p '{"spec": {"holderIdentity": ""}}'
-    daemons_are_ready
-    eventually 30 says gpupool-controller- leader_pod
-    is '' cat "$PROXY/proxy.log"
+    must daemons_are_ready
+    must eventually 30 says gpupool-controller- leader_pod
+    must is '' cat "$PROXY/proxy.log"
 }
 
 order() { curl -fsS --noproxy '*' --cacert "$PROXY/proxy.crt" --data "${2-null}" "$(<"$PROXY/address")/order/$1"; }

@@ -11,15 +11,17 @@ setup_file() {
 }
 
 teardown_file() {
-    kubectl delete priorityclasses -l "$SUITE_LABEL"
-    kubectl delete gpunode "$CPU" --ignore-not-found
+    must kubectl delete priorityclasses -l "$SUITE_LABEL"
+    must kubectl delete gpunode "$CPU" --ignore-not-found
+    steps_passed
 }
 
 teardown() {
     [[ -n ${BATS_TEST_COMPLETED-} ]] || servers logs -l "$(ours)" --prefix
-    kubectl uncordon "$OTHER"
+    must kubectl uncordon "$OTHER"
     close_namespace
-    eventually 30 is '' server_names
+    must eventually 30 is '' server_names
+    steps_passed
 }
 
 @test "on a node without GPUs, driver and nvcc programs run on a slice and are held to it" {
