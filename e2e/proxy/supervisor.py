@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -65,7 +66,11 @@ class Supervisor:
         return path
 
     def outlive(self, life: Life) -> None:
-        if life.process.wait() != -signal.SIGKILL:
+        status = life.process.wait()
+        if status < 0 and -status not in (signal.SIGKILL, signal.SIGTERM):
+            # The suite fails if the proxy has printed anything.
+            print(f"the controller died: {signal.strsignal(-status)}", file=sys.stderr, flush=True)
+        if status != -signal.SIGKILL:
             time.sleep(0.5)
         with self.lock:
             if life is self.lives[-1] and not self.stopping:
