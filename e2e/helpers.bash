@@ -133,6 +133,7 @@ breaches() {
 }
 invariants_hold() { eventually 60 breaches "$@"; }
 ledgers_are_sound() { breaches --ledgers; }
+never_overbooked() { breaches --bookings; }
 
 # From now on every state of the ledgers counts, not only the last.
 record_ledgers() {

@@ -63,13 +63,17 @@ def check_card(card: Json, shares: list[Share], pool: Json) -> Iterator[str]:
             yield f"card {card['uuid']} is overbooked: {name} {booked[name]} of {limit:g}"
 
 
-def check_cards(scene: Scene) -> Iterator[str]:
+def cards_of(nodes: Iterable[Json]) -> dict[str, Json]:
+    return {card["uuid"]: card for node in nodes for card in at(node, "status.gpus", [])}
+
+
+def check_cards(scene: Scene, cards: dict[str, Json]) -> Iterator[str]:
     pools = {pool["metadata"]["name"]: pool for pool in scene.objects["GPUPool"]}
     for node in scene.objects["GPUNode"]:
         shares = shares_of(at(node, "spec.assignments", []))
-        for card in at(node, "status.gpus", []):
-            own = [share for share in shares if share[1]["uuid"] == card["uuid"]]
-            yield from check_card(card, own, pools.get(at(node, "spec.summary.pool")))
+        for uuid in {gpu["uuid"] for _, gpu in shares} & cards.keys():
+            own = [share for share in shares if share[1]["uuid"] == uuid]
+            yield from check_card(cards[uuid], own, pools.get(at(node, "spec.summary.pool")))
 
 
 def covers(quota: Json, assignment: Json, gpu: Json) -> bool:
@@ -100,7 +104,7 @@ def place_of(assignment: Json) -> tuple[str, int]:
 
 def check_bookings(scene: Scene) -> Iterator[str]:
     """These hold at every moment."""
-    yield from check_cards(scene)
+    yield from check_cards(scene, cards_of(scene.objects["GPUNode"]))
     yield from check_quotas(scene)
 
 
@@ -114,12 +118,20 @@ def check_duplicates(scene: Scene) -> Iterator[str]:
 
 
 def check_history(events: Iterable[Json], now: Scene) -> Iterator[str]:
-    """Every state that the ledgers have been in, under the present pools and quotas."""
-    nodes = {}
+    """Every state that the ledgers have been in, under the present pools and quotas.
+
+    A card that its node does not list, as after the GPUNode was deleted, counts as last seen.
+    """
+    nodes, cards, booked = {}, cards_of(now.objects["GPUNode"]), set()
     for event in events:
         name = event["object"]["metadata"]["name"]
         nodes[name] = event["object"]
         if event["type"] == "DELETED":
             del nodes[name]
+        cards |= cards_of([event["object"]])
+        booked |= {gpu["uuid"] for _, gpu in shares_of(at(event, "object.spec.assignments", []))}
         then = Scene(defaultdict(list, now.objects, GPUNode=list(nodes.values())))
-        yield from (f"for a while, {breach}" for breach in check_bookings(then))
+        for breach in (*check_cards(then, cards), *check_quotas(then)):
+            yield f"for a while, {breach}"
+    for uuid in booked - cards.keys():
+        yield f"card {uuid} was booked, and no node has listed it"

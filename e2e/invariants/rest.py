@@ -6,6 +6,9 @@ from math import ceil
 from bookings import books
 from scene import SERVERS, Json, Scene, asks_for_gpu, at, has_ended, mib, title, uid
 
+# Why a pod itself can wait, whatever its claims say.
+OF_THE_POD = {"ClaimNotFound", "InvalidSpec", "NoMatchingNode", "WriteFailed"}
+
 
 def in_order(assignments: list[Json]) -> list[tuple[str, int]]:
     """A claim's cards with their limits, as its containers count them."""
@@ -36,7 +39,7 @@ def check_devices(scene: Scene) -> Iterator[str]:
 
 
 def check_limits(scene: Scene) -> Iterator[str]:
-    """B: nor with another's limit."""
+    """B: nor with another's memory limit."""
     pods = {uid(pod): pod for pod in scene.objects["Pod"]}
     for (pod, container), cards in scene.probes.items():
         own = [each for _, each in scene.assignments() if holds(each, pod, container)]
@@ -74,10 +77,25 @@ def check_pod_leaks(scene: Scene) -> Iterator[str]:
             yield f"{title(item)} serves a claim that no pod uses"
 
 
+def handles_on(scene: Scene, node: str) -> set[str]:
+    """The UIDs of the ResourceClaims that the node's pods name."""
+    named = {
+        (pod["metadata"]["namespace"], each.get("resourceClaimName"))
+        for pod in scene.objects["Pod"]
+        if at(pod, "spec.nodeName") == node
+        for each in at(pod, "spec.resourceClaims", [])
+    }
+    return {
+        uid(handle)
+        for handle in scene.objects["ResourceClaim"]
+        if (handle["metadata"]["namespace"], handle["metadata"]["name"]) in named
+    }
+
+
 def check_node_leaks(scene: Scene) -> Iterator[str]:
     """C: each of the agent's files is named after a handle or a slice that is in use there."""
     for node, (path,) in scene.found("file"):
-        names = scene.uids("ResourceClaim") | {each["slice"] for each in servers_on(scene, node)}
+        names = handles_on(scene, node) | {each["slice"] for each in servers_on(scene, node)}
         names |= {each["claimUID"] for where, each in scene.assignments() if where == node}
         if not any(path.removesuffix(".json").endswith(name) for name in names):
             yield f"{path} is left on {node}"
@@ -131,6 +149,26 @@ def awaits_edit(claim: Json) -> bool:
     )
 
 
+def claims_of(scene: Scene, pod: Json) -> Iterator[Json]:
+    standing = pod["metadata"]["namespace"], at(pod, "metadata.labels", {}).get("gpupool.io/claim")
+    for claim in scene.objects["GPUClaim"]:
+        owner = at(claim, "metadata.labels", {}).get("gpupool.io/pod-uid")
+        name = claim["metadata"]["namespace"], claim["metadata"]["name"]
+        if owner == uid(pod) or name == standing:
+            yield claim
+
+
+def reasons_to_wait(scene: Scene, pod: Json) -> set[str]:
+    """Those that can be true now, so that a Warning of an earlier wait excuses no other."""
+    reasons = OF_THE_POD | {
+        each["reason"]
+        for claim in claims_of(scene, pod)
+        for each in at(claim, "status.conditions", [])
+        if each["status"] == "False"
+    }
+    return reasons | {"FailedPrepareDynamicResources"} if at(pod, "spec.nodeName") else reasons
+
+
 def check_waits(scene: Scene) -> Iterator[str]:
     """E: every wait shows its reason. The scheduler's own Events know nothing of ours."""
     for claim in scene.objects["GPUClaim"]:
@@ -140,11 +178,11 @@ def check_waits(scene: Scene) -> Iterator[str]:
             yield f"an edit of {title(claim)} waits, and it does not say why"
 
     told = {
-        at(event, "involvedObject.uid")
+        (at(event, "involvedObject.uid"), event["reason"])
         for event in scene.objects["Event"]
-        if event["type"] == "Warning" and event["reason"] != "FailedScheduling"
+        if event["type"] == "Warning"
     }
     for pod in filter(asks_for_gpu, scene.objects["Pod"]):
         waits = at(pod, "status.phase") == "Pending" and not at(pod, "spec.schedulingGates")
-        if waits and uid(pod) not in told:
+        if waits and not any((uid(pod), each) in told for each in reasons_to_wait(scene, pod)):
             yield f"{title(pod)} waits, and has not been told why"

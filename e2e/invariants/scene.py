@@ -94,9 +94,10 @@ def running_gpu_containers(scene: Scene) -> Iterator[tuple[Json, str]]:
     for pod in filter(asks_for_gpu, scene.objects["Pod"]):
         if pod["metadata"]["namespace"] == SERVERS:
             continue
-        statuses = at(pod, "status.containerStatuses", [])
+        statuses = at(pod, "status.initContainerStatuses", [])
+        statuses = statuses + at(pod, "status.containerStatuses", [])
         running = {status["name"] for status in statuses if at(status, "state.running")}
-        for container in pod["spec"]["containers"]:
+        for container in at(pod, "spec.initContainers", []) + pod["spec"]["containers"]:
             if container["name"] in running and at(container, "resources.claims"):
                 yield pod, container["name"]
 
