@@ -119,7 +119,7 @@ sweep() {
             echo "== $action, past $skip writes"
             FAULT=("$action" write "skip: $skip, times: 1")
             "$1"
-            comes_to_rest --still 0
+            comes_to_rest
             if (($(requests kill) == 0)); then
                 ((skip > 1))
                 return

@@ -76,7 +76,7 @@ walk() {
             refuses "$refusal" set_field "$1/$2" "$name" "$valid"
         else
             says ' patched' set_field "$1/$2" "$name" "$valid"
-            invariants_hold --still 0
+            invariants_hold
         fi
     done 4<<<"$3"
 }

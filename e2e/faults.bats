@@ -72,6 +72,7 @@ some_are_bound() { (($(booked_claims) > $1)); }
     signal_daemon CONT "$leader"
     eventually 30 is 1 kubectl -n "$SYSTEM" get pod "$leader" -o 'jsonpath={.status.containerStatuses[0].restartCount}'
     ledgers_are_sound
+    invariants_hold
 
     says 'only the controller that holds the lease' kubectl --as "system:serviceaccount:$SYSTEM:gpupool-controller" \
         patch gpunode "$BIG" --type merge -p '{"spec": {"writer": "deposed", "assignments": []}}'
@@ -162,6 +163,7 @@ some_are_bound() { (($(booked_claims) > $1)); }
     rehearse "$OTHER/status" "$report"
     refuses 'only the GPUNode of the node that its token names' rehearse "$BIG/status" "$report"
     refuses 'cannot patch resource' rehearse "$OTHER" '{"spec": {"assignments": []}}'
+    invariants_hold
 }
 
 # bats test_tags=soak

@@ -94,6 +94,7 @@ on_gpu() { becomes "${CARDS[$2]}" "gpuclaim/$1" '.status.allocations[0].gpu'; }
     waits whole WaitingForCapacity '1 is unhealthy'
     mend_cards
     on_gpu whole 0
+    invariants_hold
 }
 
 @test "an override of an unknown node or card shows in the pool, and a malformed one is refused" {

@@ -47,7 +47,7 @@ renew_agent() {
     invariants_hold
 }
 
-@test "the agent is killed with all its files cut short, and comes back once, with every limit" {
+@test "the agent is killed with its records of pods, health and billing cut short, and comes back once, with every limit" {
     start_signallers
     worker slice low "$(there 0 1Gi)"
     worker whole low "$(on_card "$OTHER" 1)"

@@ -51,6 +51,25 @@ volume_is_taken_up() {
 }
 allocated_to() { field resourceclaims '.items[0].status.allocation.devices.results[0].pool'; }
 
+# Elsewhere one quiet second is enough, and is waited for. That would miss a slow loop of writes.
+# bats test_tags=soak
+@test "with tenants that are bound, resized and waiting, nothing is written for 20 s" {
+    quota team 'max: {memory: 1000Gi}'
+    settle_tenants
+    edit gpuclaim/standing 'spec: {limits: {memory: 4Gi}}'
+    edit gpuclaim/idle 'spec: {limits: {memory: 1Gi}}'
+    booked idle:Bound:1024 inline:Bound:1024 standing:Bound:4096
+    worker queued low "$(slice 100 0)"
+    claim unfit 'limits: {memory: 1Ti}'
+    reach queued=WaitingForCapacity
+    comes_to_rest
+    sleep 10 # the figures in a wait's message can be some seconds old
+
+    forget_requests
+    breaches --still 20
+    is 0 requests '[0-9]+ (write|event)'
+}
+
 @test "watches expire, and lists break off or expire in the middle: nothing is freed but what has ended" {
     worker ends low "limits: {memory: 1Gi}, $(on 1)"
     running ends
@@ -120,8 +139,10 @@ allocated_to() { field resourceclaims '.items[0].status.allocation.devices.resul
     undisturbed inline 3072
 }
 
+# With the ledgers' watch late, each grant races the news of the last. With the claims' watch late, all
+# 200 arrive at once. With the quotas', the use that their status shows is out of date.
 # bats test_tags=soak
-@test "one watch is late while 100 claims want the last slice, and 100 the last of a quota: one of each wins" {
+@test "100 claims want the last slice, and 100 the last of a quota, with each of three watches late: one of each wins" {
     local late index
     open_rival
     rival quota team 'max: {claims: 1}'

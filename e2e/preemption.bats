@@ -3,6 +3,16 @@
 
 load contention
 
+setup() {
+    open_pool
+    record_ledgers
+}
+
+teardown() {
+    must never_overbooked
+    close_pool
+}
+
 @test "the fewest victims of the lowest priority go, and both sides are told" {
     worker large-mid mid "$(slice 45 0)"
     worker large low "$(slice 30 0)"
@@ -105,6 +115,7 @@ load contention
     reach victim=Gone urgent=Running
     running urgent
     eventually 5 is true probe urgent '.[0] | .totalMiB - .freeMiB < 1024'
+    invariants_hold
 }
 
 @test "a cancelled preemptor lets its victim off, and takes no other" {

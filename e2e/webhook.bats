@@ -249,6 +249,7 @@ EOF
     says 'expires soon' kubectl -n "$SYSTEM" logs -l app.kubernetes.io/component=controller --tail=-1 --since=1m
     certificate | openssl x509 -checkend $((300 * 86400))
     is_published
+    invariants_hold
 }
 
 @test "the controller can read and create no Secret but its own" {
