@@ -79,6 +79,23 @@ booked_claims() { assignments | jq --arg ns "$NS" 'map(select(.namespace == $ns)
 
 apply_example() { sed "s|gpupool-sample:dev|$IMAGE|" "$EXAMPLES/$1" | k apply -f -; }
 
+# A pod's volume that only the scheduler judges, since it is bound with its first pod.
+# shellcheck disable=SC2034 # for the suites
+VOLUME='volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]'
+want_volume() {
+    apply "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS, labels: {$SUITE_LABEL: 'yes'}},
+        provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}"
+    apply "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+        spec: {accessModes: [ReadWriteOnce], storageClassName: $NS, resources: {requests: {storage: 1Mi}}}}"
+}
+
+# make_volume EXPRESSION: it is on the nodes that match.
+make_volume() {
+    apply "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, labels: {$SUITE_LABEL: 'yes'}},
+        spec: {capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], local: {path: /var/log}, storageClassName: $NS,
+        nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{$1}]}]}}}}"
+}
+
 bound() { becomes Bound "gpuclaim/$1" .status.phase; }
 bound_count() { field gpuclaims '[.items[] | select(.status.phase == "Bound")] | length'; }
 

@@ -29,18 +29,9 @@ tenants_are_unharmed() {
 }
 newcomer() { claim new 'limits: {memory: 1Gi}'; }
 
-# A pod's volume that only the scheduler judges. Until `offer_volume`, it refuses every node.
-VOLUME='volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]'
-want_volume() {
-    apply "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS, labels: {$SUITE_LABEL: 'yes'}},
-        provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}"
-    apply "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
-        spec: {accessModes: [ReadWriteOnce], storageClassName: $NS, resources: {requests: {storage: 1Mi}}}}"
-}
+# Until this, the scheduler refuses every node to a pod with $VOLUME.
 offer_volume() {
-    apply "{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, labels: {$SUITE_LABEL: 'yes'}},
-        spec: {capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], local: {path: /var/log}, storageClassName: $NS,
-        nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/os, operator: Exists}]}]}}}}"
+    make_volume 'key: kubernetes.io/os, operator: Exists'
     # The scheduler can hear of a volume before its cache has it, and then looks again only at a change.
     eventually 30 volume_is_taken_up
 }

@@ -127,19 +127,13 @@ gone() { eventually 60 is '' k get pod "$1" --ignore-not-found -o name; }
 }
 
 @test "when the scheduler refuses our node, the pod is placed on another" {
-    # A volume that is bound only with its first pod is left to the scheduler, and this one is on BIG.
-    kubectl apply -f - <<<"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS, labels: {$SUITE_LABEL: 'yes'}},
-        provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}"
-    kubectl apply -f - <<<"{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, labels: {$SUITE_LABEL: 'yes'}},
-        spec: {capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], local: {path: /var/log}, storageClassName: $NS,
-        nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In,
-        values: [$(field "node/$BIG" '.metadata.labels["kubernetes.io/hostname"]')]}]}]}}}}"
-    apply "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
-        spec: {accessModes: [ReadWriteOnce], storageClassName: $NS, resources: {requests: {storage: 1Mi}}}}"
+    make_volume "key: kubernetes.io/hostname, operator: In,
+        values: [$(field "node/$BIG" '.metadata.labels["kubernetes.io/hostname"]')]"
+    want_volume
     claim bait "limits: {memory: 90%}, $(on_card "$OTHER" 0)"
     bound bait
 
-    inline_pod p "$SLICE" 'volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]'
+    inline_pod p "$SLICE" "$VOLUME"
     running p
     is "$BIG" field pod/p .spec.nodeName
     told p FailedScheduling
