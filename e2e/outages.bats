@@ -154,6 +154,24 @@ allocated_to() { field resourceclaims '.items[0].status.allocation.devices.resul
     done
 }
 
+watches_are_renewed() {
+    local kind
+    for kind in gpuclaims gpunodes gpupools pods resourceclaims; do has_seen "200 watch $kind" || return; done
+}
+
+# bats test_tags=soak
+@test "every watch falls silent, and stays open" {
+    settle_tenants
+    fault mute watch
+    sees 'mute watch gpuclaims'
+    newcomer
+    sleep 3
+    is 3 booked_claims
+
+    eventually 220 watches_are_renewed # each at its own time limit, of at most 195 s
+    tenants_are_unharmed
+}
+
 # bats test_tags=soak
 @test "no request is answered for longer than the lease" {
     settle_tenants

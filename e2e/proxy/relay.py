@@ -60,7 +60,7 @@ class Faults:
             if life.doomed:
                 return "cut", None
             for rule in self.rules:
-                if action := rule.strike(request):
+                if rule.action != "mute" and (action := rule.strike(request)):
                     life.doomed = action.startswith("kill")
                     self.note(action, request)
                     return action, rule
@@ -193,3 +193,5 @@ class Relay(BaseHTTPRequestHandler):
         if watch.struck_by and watch.struck_by.action == "refuse":
             last = {"type": "ERROR", "object": refusal(watch.struck_by.status)}
             self.wfile.write(json.dumps(last).encode() + b"\n")
+        elif watch.struck_by and watch.struck_by.action == "mute":
+            self.rfile.read(1)  # until the controller gives up

@@ -10,12 +10,13 @@ ACTIONS = {
     "kill-around": "those two in turn",
     "lose-reply": "commit the request, and close the connection",
     "hold": "keep the request, or the events of a watch, until the faults are mended",
+    "mute": "let an open watch stay open, and never carry another byte",
     "cut": "close the connection",
     "truncate": "close it in the middle of the reply",
     "paginate": "ask the server for pages of two",
     "refuse": "answer with `status`; an open watch gets that as its last event",
 }
-ON_OPEN_WATCHES = ("cut", "refuse")
+ON_OPEN_WATCHES = ("mute", "cut", "refuse")
 
 PATH = re.compile(
     r"/(?:api|apis/[^/]+)/v[^/]+(?:/namespaces/(?P<namespace>[^/]+)(?=/))?"
