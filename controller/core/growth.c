@@ -68,6 +68,33 @@ enum reason growth_check_legs(const struct plans *plans, struct buffer *why)
     return ever ? REASON_WAITING_FOR_QUOTA : REASON_EXCEEDS_QUOTA;
 }
 
+static struct plan *giver_in(const struct plans *plans, const struct quota *quota,
+                             enum dimension dimension)
+{
+    struct plan *giver = NULL;
+    bool taken = false;
+
+    vec_foreach(plan, plans) {
+        struct usage change = quota_usage(quota, &plan->parts);
+
+        usage_add(&change, quota_used_by(quota, plan->replaces), -1);
+        taken |= usage_get(&change, dimension) > 0;
+        if (usage_get(&change, dimension) < 0)
+            giver = plan;
+    }
+    return taken ? giver : NULL;
+}
+
+struct plan *growth_find_giver(const struct plans *plans)
+{
+    struct plan *giver = NULL;
+
+    vec_foreach(account, &plans->items->replaces->tenant->accounts)
+        for (enum dimension dimension = 0; dimension < DIMENSION_COUNT && !giver; dimension++)
+            giver = giver_in(plans, account->quota, dimension);
+    return giver;
+}
+
 enum reason growth_check(const struct cluster *cluster, const struct grant *grant,
                          const struct assignments *parts, struct buffer *why)
 {

@@ -11,6 +11,9 @@ enum reason growth_check(const struct cluster *cluster, const struct grant *gran
 /* All the legs of a claim against its quotas, so that the figures are those of the claim. */
 enum reason growth_check_legs(const struct plans *plans, struct buffer *why);
 
+/* One of the legs' plans that gives back to a quota what another takes from it, or NULL. */
+struct plan *growth_find_giver(const struct plans *plans);
+
 enum reason growth_check_quota(const struct cluster *cluster, const struct grant *grant,
                                const struct assignments *parts, struct buffer *why);
 enum reason growth_check_card(const struct grant *grant, const struct assignments *parts,

@@ -91,7 +91,16 @@ static void set_amounts(struct assignment *part, const struct host *host,
     part->shrunk_generation = 0;
 }
 
-/* On all of its legs, or on none. Returns the reason to wait. */
+static void swap_plans(struct plan *a, struct plan *b)
+{
+    struct plan first = *a;
+
+    *a = *b;
+    *b = first;
+}
+
+/* Once it fits on all of its legs. Their ledgers may be written in any order, so a leg that makes
+ * room in a quota for another goes ahead alone. Returns the reason to wait. */
 static enum reason resize_in_place(struct cluster *cluster, const struct legs *legs,
                                    const struct claim *claim, struct decision *decision)
 {
@@ -109,6 +118,10 @@ static enum reason resize_in_place(struct cluster *cluster, const struct legs *l
                 set_amounts(part, leg->host, &claim->spec);
     }
 
+    struct plan *giver = growth_find_giver(&decision->plans);
+    if (giver)
+        swap_plans(giver, decision->plans.items);
+
     enum reason reason = legs->count > 1 ? growth_check_legs(&decision->plans, &why) : REASON_NONE;
     for (size_t i = 0; i < legs->count && reason == REASON_NONE; i++) {
         const struct plan *plan = &decision->plans.items[i];
@@ -117,6 +130,8 @@ static enum reason resize_in_place(struct cluster *cluster, const struct legs *l
         if (i + 1 < legs->count)
             whatif_enter(&resized, plan, ASSIGNMENT_BOUND, NULL);
     }
+    while (giver && decision->plans.count > 1)
+        plan_done(&decision->plans.items[--decision->plans.count]);
     if (reason == REASON_NONE)
         return reason;
     plans_done(&decision->plans);

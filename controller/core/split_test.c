@@ -353,6 +353,51 @@ TEST(a_quota_gets_back_only_what_is_written)
     assert_string_equal(world_outcome_of_claim(world, "heir"), "a-0");
 }
 
+static int64_t stored_mib(const struct world *world, const char *node)
+{
+    const struct host *host = map_get(&world->cluster.hosts, node);
+    int64_t mib = 0;
+
+    vec_foreach(part, &host->gpunode->assignments)
+        vec_foreach(allocation, &part->allocations)
+            mib += allocation->portion.memory_limit_mib;
+    return mib;
+}
+
+static void even_out_legs(const char *large, const char *small)
+{
+    auto_world struct world *world = world_new();
+
+    world_add_node(world, "a", 2, 16);
+    world_add_node(world, "b", 2, 16);
+    world_claim(world, "x", REMOTE("count: 4, limits: {memory: 2Gi}"));
+    world_settle(world);
+
+    /* A crash leaves 2 x 4Gi on one node, and 2 x 2Gi on the other. */
+    world->unwritable = small;
+    world_edit(world, "GPUClaim", "x", "spec: {limits: {memory: 4Gi}}");
+    world_settle(world);
+    world_put(world, "GPUQuota", "q", "spec: {max: {memory: 12Gi}}");
+    world_edit(world, "GPUClaim", "x", "spec: {limits: {memory: 3Gi}}");
+    world->unwritable = large;
+    world_restart(world);
+    world_settle(world);
+    assert_int_equal(stored_mib(world, large), 8192);
+    assert_int_equal(stored_mib(world, small), 4096);
+
+    world->unwritable = NULL;
+    world_restart(world);
+    world_settle(world);
+    assert_int_equal(stored_mib(world, large), 6144);
+    assert_int_equal(stored_mib(world, small), 6144);
+}
+
+TEST(a_leg_grows_into_its_quota_only_once_the_shrink_of_another_is_written)
+{
+    even_out_legs("a", "b");
+    even_out_legs("b", "a");
+}
+
 TEST(a_drained_card_evicts_the_client_and_the_claim_moves)
 {
     auto_world struct world *world = two_nodes();
@@ -383,6 +428,7 @@ int main(void)
         cmocka_unit_test(a_higher_count_adds_cards_behind_those_in_use),
         cmocka_unit_test(amounts_change_on_all_legs_or_on_none),
         cmocka_unit_test(a_quota_gets_back_only_what_is_written),
+        cmocka_unit_test(a_leg_grows_into_its_quota_only_once_the_shrink_of_another_is_written),
         cmocka_unit_test(a_drained_card_evicts_the_client_and_the_claim_moves),
     };
 
