@@ -45,6 +45,16 @@ TEST(every_route_stops_at_the_limit_and_gives_back)
     assert_contains(node_shell(1, ON_CARD "build/samples/gpu-memory-check"), "no limiter");
 }
 
+TEST(the_memory_check_takes_only_the_routes_that_it_is_given)
+{
+    node_limit(1001, 0);
+    const char *output = node_shell(0, ON_SLICE "build/samples/gpu-memory-check cuMemCreate");
+    assert_contains(output, "ok: cuMemCreate: 10 pieces");
+    assert_null(strstr(output, "cuMemAlloc:"));
+    assert_contains(node_shell(2, ON_CARD "build/samples/gpu-memory-check cuNothing"),
+                    "  cuMemCreate\n");
+}
+
 static CUresult create(CUmemGenericAllocationHandle *ret, size_t mib, CUmemLocation location)
 {
     CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
@@ -361,6 +371,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         node_test(every_route_stops_at_the_limit_and_gives_back),
+        node_test(the_memory_check_takes_only_the_routes_that_it_is_given),
         node_test(physical_memory_is_charged_where_it_is),
         node_test(physical_memory_stays_charged_while_anything_refers_to_it),
         node_test(only_the_exporter_pays),

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/samples/routes.h"
 
@@ -174,12 +175,27 @@ static bool check_graph(void)
     return held;
 }
 
+static const struct route *find_route(const char *name)
+{
+    for (size_t i = 0; i < route_count; i++)
+        if (strcmp(routes[i].name, name) == 0)
+            return &routes[i];
+    return NULL;
+}
+
+static int usage(const char *program)
+{
+    fprintf(stderr, "usage: %s [ROUTE...], under a slice of 1 GiB or more. The routes:\n", program);
+    for (size_t i = 0; i < route_count; i++)
+        fprintf(stderr, "  %s\n", routes[i].name);
+    return 2;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc > 1) {
-        fprintf(stderr, "usage: %s, under a slice of 1 GiB or more\n", argv[0]);
-        return 2;
-    }
+    for (int i = 1; i < argc; i++)
+        if (!find_route(argv[i]))
+            return usage(argv[0]);
     sample_start();
     if (!find_driver()) {
         printf("FAILED: there is no limiter between this program and the driver\n");
@@ -193,7 +209,9 @@ int main(int argc, char **argv)
     measure_rounding();
     measure_pool();
     held &= check_graph();
-    for (size_t i = 0; i < route_count; i++)
+    for (int i = 1; i < argc; i++)
+        held &= check_route(find_route(argv[i]));
+    for (size_t i = 0; argc == 1 && i < route_count; i++)
         held &= check_route(&routes[i]);
     return held ? EXIT_SUCCESS : EXIT_FAILURE;
 }
