@@ -4,7 +4,6 @@
 
 #include "lib/base/file.h"
 
-#define MAX_PART_BYTES ((size_t)64 << 20)
 #define VERSION_BYTES 8
 
 DEFINE_CLEANUP(EVP_MD_CTX *, EVP_MD_CTX_free)
@@ -25,22 +24,30 @@ void kit_done(struct kit *kit)
     buffer_done(&kit->preload);
 }
 
+struct hash {
+    EVP_MD_CTX *context;
+    bool sound;
+};
+
+static void hash_piece(const char *bytes, size_t length, void *data)
+{
+    struct hash *hash = data;
+
+    hash->sound = hash->sound && EVP_DigestUpdate(hash->context, bytes, length);
+}
+
 int kit_version(const struct kit *kit, char **ret, struct error *err)
 {
-    auto_cleanup(EVP_MD_CTX_freep) EVP_MD_CTX *hash = xcheck(EVP_MD_CTX_new());
+    auto_cleanup(EVP_MD_CTX_freep) EVP_MD_CTX *context = xcheck(EVP_MD_CTX_new());
+    struct hash hash = {context, EVP_DigestInit(context, EVP_sha256())};
     auto_buffer struct buffer version = {0};
     unsigned char digest[EVP_MAX_MD_SIZE];
-    bool sound = EVP_DigestInit(hash, EVP_sha256()) &&
-                 EVP_DigestUpdate(hash, buffer_text(&kit->preload), kit->preload.length);
 
-    vec_foreach(part, &kit->parts) {
-        auto_buffer struct buffer content = {0};
-
-        if (file_read(part->source, MAX_PART_BYTES, &content, err) < 0)
+    hash_piece(buffer_text(&kit->preload), kit->preload.length, &hash);
+    vec_foreach(part, &kit->parts)
+        if (file_scan(part->source, hash_piece, &hash, err) < 0)
             return -err->code;
-        sound = sound && EVP_DigestUpdate(hash, buffer_text(&content), content.length);
-    }
-    if (!sound || !EVP_DigestFinal(hash, digest, NULL))
+    if (!hash.sound || !EVP_DigestFinal(context, digest, NULL))
         return error_set(err, ENOTSUP, "OpenSSL cannot compute SHA-256");
     for (size_t i = 0; i < VERSION_BYTES; i++)
         buffer_printf(&version, "%02x", digest[i]);
@@ -48,28 +55,26 @@ int kit_version(const struct kit *kit, char **ret, struct error *err)
     return 0;
 }
 
-static int ensure_file(const char *directory, const char *name, const char *bytes, size_t length,
-                       mode_t mode, struct error *err)
+static int install_preload(const struct buffer *preload, const char *directory, struct error *err)
 {
-    auto_free char *path = xasprintf("%s/%s", directory, name);
+    auto_free char *path = xasprintf("%s/" KIT_PRELOAD_FILE, directory);
     auto_buffer struct buffer present = {0};
 
-    if (file_read(path, length, &present, err) == 0 && present.length == length &&
-        memcmp(buffer_text(&present), bytes, length) == 0)
+    if (file_read(path, preload->length, &present, err) == 0 &&
+        text_equal(buffer_text(&present), buffer_text(preload)))
         return 0;
-    return file_replace(path, bytes, length, mode, err);
+    return file_replace(path, buffer_text(preload), preload->length, 0644, err);
 }
 
 static int install_part(const struct kit_part *part, const char *directory, struct error *err)
 {
     auto_free char *place = xasprintf("%s/%s", directory, part->subdirectory);
+    auto_free char *path = xasprintf("%s/%s", place, part->name);
     mode_t mode = text_equal(part->subdirectory, KIT_BIN_SUBDIR) ? 0755 : 0644;
-    auto_buffer struct buffer content = {0};
 
-    if (file_make_directories(place, 0755, err) < 0 ||
-        file_read(part->source, MAX_PART_BYTES, &content, err) < 0)
+    if (file_make_directories(place, 0755, err) < 0)
         return -err->code;
-    return ensure_file(place, part->name, buffer_text(&content), content.length, mode, err);
+    return file_equal(part->source, path) ? 0 : file_copy(part->source, path, mode, err);
 }
 
 int kit_install(const struct kit *kit, const char *directory, struct error *err)
@@ -77,8 +82,7 @@ int kit_install(const struct kit *kit, const char *directory, struct error *err)
     auto_free char *empty = xasprintf("%s/" KIT_EMPTY_SUBDIR, directory);
 
     if (file_make_directories(empty, 0755, err) < 0 ||
-        ensure_file(directory, KIT_PRELOAD_FILE, buffer_text(&kit->preload), kit->preload.length,
-                    0644, err) < 0)
+        install_preload(&kit->preload, directory, err) < 0)
         return -err->code;
     vec_foreach(part, &kit->parts)
         if (install_part(part, directory, err) < 0)

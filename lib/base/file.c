@@ -5,6 +5,8 @@
 #include <fts.h>
 #include <sys/stat.h>
 
+#define PIECE_BYTES 16384
+
 DEFINE_CLEANUP(FTS *, fts_close)
 
 int file_read(const char *path, size_t max_bytes, struct buffer *ret, struct error *err)
@@ -19,7 +21,7 @@ int file_read_open(int fd, const char *name, size_t max_bytes, struct buffer *re
                    struct error *err)
 {
     auto_buffer struct buffer content = {0};
-    char chunk[16384];
+    char chunk[PIECE_BYTES];
     ssize_t length;
     do {
         length = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
@@ -35,18 +37,66 @@ int file_read_open(int fd, const char *name, size_t max_bytes, struct buffer *re
     return 0;
 }
 
-static int fill(int fd, const char *bytes, size_t length, mode_t mode)
+int file_scan(const char *path, file_piece_fn *use, void *data, struct error *err)
 {
-    if (fchmod(fd, mode) < 0)
-        return -errno;
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char piece[PIECE_BYTES];
+    ssize_t length;
 
+    if (fd < 0)
+        return error_set(err, errno, "open %s: %m", path);
+    while ((length = TEMP_FAILURE_RETRY(read(fd, piece, sizeof piece))) > 0)
+        use(piece, (size_t)length, data);
+    return length < 0 ? error_set(err, errno, "read %s: %m", path) : 0;
+}
+
+bool file_equal(const char *a, const char *b)
+{
+    auto_fd int left = open(a, O_RDONLY | O_CLOEXEC), right = open(b, O_RDONLY | O_CLOEXEC);
+    char ours[PIECE_BYTES], theirs[PIECE_BYTES];
+    ssize_t length;
+
+    if (left < 0 || right < 0)
+        return false;
+    do {
+        length = TEMP_FAILURE_RETRY(read(left, ours, sizeof ours));
+        if (length < 0 || TEMP_FAILURE_RETRY(read(right, theirs, sizeof theirs)) != length ||
+            memcmp(ours, theirs, (size_t)length) != 0)
+            return false;
+    } while (length > 0);
+    return true;
+}
+
+static int write_all(int fd, const char *bytes, size_t length)
+{
     for (size_t done = 0; done < length;) {
         ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes + done, length - done));
         if (written < 0)
             return -errno;
         done += (size_t)written;
     }
-    return fsync(fd) < 0 ? -errno : 0;
+    return 0;
+}
+
+static int fill(int fd, const char *bytes, size_t length, mode_t mode)
+{
+    return fchmod(fd, mode) < 0 || write_all(fd, bytes, length) < 0 || fsync(fd) < 0 ? -errno : 0;
+}
+
+static int fill_from(int fd, int source, mode_t mode)
+{
+    char piece[PIECE_BYTES];
+    ssize_t length;
+
+    while ((length = TEMP_FAILURE_RETRY(read(source, piece, sizeof piece))) > 0)
+        if (write_all(fd, piece, (size_t)length) < 0)
+            return -errno;
+    return length < 0 ? -errno : fill(fd, NULL, 0, mode);
+}
+
+static int open_temporary(const char *path, mode_t mode)
+{
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
 }
 
 /* `result` is that of filling the temporary file. */
@@ -64,9 +114,20 @@ static int put_in_place(int result, const char *temporary, const char *path, str
 int file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err)
 {
     auto_free char *temporary = xasprintf("%s.tmp", path);
-    auto_fd int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+    auto_fd int fd = open_temporary(temporary, mode);
 
     return put_in_place(fd < 0 ? -errno : fill(fd, bytes, length, mode), temporary, path, err);
+}
+
+int file_copy(const char *source, const char *path, mode_t mode, struct error *err)
+{
+    auto_fd int from = open(source, O_RDONLY | O_CLOEXEC);
+    if (from < 0)
+        return error_set(err, errno, "open %s: %m", source);
+
+    auto_free char *temporary = xasprintf("%s.tmp", path);
+    auto_fd int fd = open_temporary(temporary, mode);
+    return put_in_place(fd < 0 ? -errno : fill_from(fd, from, mode), temporary, path, err);
 }
 
 int file_rewrite(const char *path, const void *bytes, size_t length, struct error *err)

@@ -31,6 +31,36 @@ TEST(reading_stops_at_the_bound)
     assert_string_equal(content.data, text);
 }
 
+static void collect(const char *bytes, size_t length, void *buffer)
+{
+    buffer_append(buffer, bytes, length);
+}
+
+TEST(a_file_of_several_pieces_is_scanned_copied_and_compared_to_its_end)
+{
+    auto_free char *text = xasprintf("%40000s", "end"), *other = xasprintf("%40000s", "enD");
+    auto_buffer struct buffer content = {0};
+
+    scratch_write("source", text);
+    assert_false(file_equal("source", "copy"));
+    assert_int_equal(file_copy("source", "copy", 0751, &err), 0);
+    assert_int_equal(mode_of("copy"), 0751);
+    assert_int_equal(file_scan("copy", collect, &content, &err), 0);
+    assert_string_equal(content.data, text);
+    assert_true(file_equal("source", "copy"));
+
+    assert_int_equal(file_copy("absent", "copy", 0644, &err), -ENOENT);
+    assert_int_equal(file_copy(".", "copy", 0644, &err), -EISDIR);
+    assert_int_equal(file_scan(".", collect, &content, &err), -EISDIR);
+    assert_true(file_equal("source", "copy"));
+
+    scratch_write("other", other);
+    assert_false(file_equal("source", "other"));
+    assert_int_equal(truncate("copy", 32768), 0);
+    assert_false(file_equal("source", "copy"));
+    assert_false(file_equal("copy", "source"));
+}
+
 TEST(replacing_leaves_an_open_file_as_it_was)
 {
     auto_buffer struct buffer content = {0};
@@ -103,6 +133,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reading_stops_at_the_bound),
+        cmocka_unit_test(a_file_of_several_pieces_is_scanned_copied_and_compared_to_its_end),
         cmocka_unit_test(replacing_leaves_an_open_file_as_it_was),
         cmocka_unit_test(a_failed_replacement_leaves_nothing_and_follows_no_link),
         cmocka_unit_test(modes_ignore_the_umask_and_spare_what_exists),
