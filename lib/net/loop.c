@@ -1,6 +1,7 @@
 #include "lib/net/loop.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "lib/base/log.h"
 
@@ -31,11 +32,21 @@ static void on_signal(evutil_socket_t number, short events, void *data)
         loop_quit(loop);
 }
 
+/* The usual soft limit of 1,024 is there for select(), which nothing here calls. */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 struct loop *loop_new(void)
 {
     struct loop *loop = xnew(struct loop);
 
     (void)signal(SIGPIPE, SIG_IGN);
+    allow_all_descriptors();
     event_set_log_callback(on_libevent_message);
     loop->base = xcheck(event_base_new());
     for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {

@@ -1,6 +1,7 @@
 #include "lib/net/loop.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "lib/base/testing.h"
 #include "lib/net/timer.h"
@@ -56,11 +57,23 @@ TEST(a_timer_fires_once_for_its_last_start_and_never_once_stopped)
     timer_free(end);
 }
 
+TEST(a_loop_may_have_as_many_descriptors_as_the_hard_limit_allows)
+{
+    struct rlimit limit;
+
+    assert_return_code(getrlimit(RLIMIT_NOFILE, &limit), errno);
+    assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, limit.rlim_max}), errno);
+    loop_free(loop_new());
+    assert_return_code(getrlimit(RLIMIT_NOFILE, &limit), errno);
+    assert_int_equal(limit.rlim_cur, limit.rlim_max);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_signal_calls_back_and_the_second_quits),
         cmocka_unit_test(a_timer_fires_once_for_its_last_start_and_never_once_stopped),
+        cmocka_unit_test(a_loop_may_have_as_many_descriptors_as_the_hard_limit_allows),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
