@@ -107,6 +107,8 @@ void session_run(int socket, const char *peer, const struct slice_server_page *p
     struct pins pins = {&page->private_key, page->clients, page->client_count};
 
     client = peer;
+    if (recv(socket, &(char){0}, 1, MSG_PEEK) <= 0)
+        session_end(NULL);            /* a probe, for which no certificate need be made */
     setvbuf(stdout, NULL, _IOLBF, 0); /* for what kernels print, since a session never exits */
     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){UNACKNOWLEDGED_MS}, sizeof(int));
     if (!(channel = channel_open(socket, &pins, true)) || !pins.met)
