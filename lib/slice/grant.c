@@ -19,22 +19,18 @@ int grant_create(const char *dir, const char *uuid, struct error *err)
 {
     auto_free char *bell = path_of(dir, uuid, SLICE_BELL_SUFFIX);
     auto_free char *path = path_of(dir, uuid, SLICE_GRANT_SUFFIX);
-    return bell_create(bell, err) < 0 ? -err->code : page_file_create(path, blank, err);
+    return page_file_create(path, bell, blank, err);
 }
 
 int grant_open(const char *dir, const char *uuid, struct grant *ret, struct error *err)
 {
     auto_free char *path = path_of(dir, uuid, SLICE_GRANT_SUFFIX);
     auto_free char *bell = path_of(dir, uuid, SLICE_BELL_SUFFIX);
-    void *page;
+    struct page_file file;
 
-    int bell_fd = bell_open(bell, err);
-    int fd = bell_fd < 0 ? bell_fd : page_file_map(path, blank, &page, err);
-    if (fd < 0) {
-        cleanup_fd(&bell_fd);
-        return fd;
-    }
-    *ret = (struct grant){page, fd, bell_fd};
+    if (page_file_open(path, bell, blank, &file, err) < 0)
+        return -err->code;
+    *ret = (struct grant){file.page, file.fd, file.bell_fd};
     return 0;
 }
 

@@ -18,8 +18,11 @@ static bool is_sound(int fd, struct page_blank blank)
            memcmp(header, blank.bytes, sizeof header) == 0;
 }
 
-int page_file_create(const char *path, struct page_blank blank, struct error *err)
+int page_file_create(const char *path, const char *bell, struct page_blank blank, struct error *err)
 {
+    if ((mkfifo(bell, 0666) < 0 && errno != EEXIST) || chmod(bell, 0666) < 0)
+        return error_set(err, errno, "create %s: %m", bell);
+
     auto_fd int fd = open(path, PAGE_FILE_FLAGS | O_CREAT, 0644);
     if (fd < 0 || fchmod(fd, 0644) < 0 ||
         (!is_sound(fd, blank) && pwrite(fd, blank.bytes, blank.size, 0) < 0))
@@ -27,15 +30,13 @@ int page_file_create(const char *path, struct page_blank blank, struct error *er
     return 0;
 }
 
-int bell_create(const char *path, struct error *err)
+int page_file_open(const char *path, const char *bell, struct page_blank blank,
+                   struct page_file *ret, struct error *err)
 {
-    if ((mkfifo(path, 0666) < 0 && errno != EEXIST) || chmod(path, 0666) < 0)
-        return error_set(err, errno, "create %s: %m", path);
-    return 0;
-}
+    auto_fd int bell_fd = open(bell, PAGE_FILE_FLAGS);
+    if (bell_fd < 0)
+        return error_set(err, errno, "open %s: %m", bell);
 
-int page_file_map(const char *path, struct page_blank blank, void **ret, struct error *err)
-{
     auto_fd int fd = open(path, PAGE_FILE_FLAGS);
     if (fd < 0)
         return error_set(err, errno, "open %s: %m", path);
@@ -45,10 +46,9 @@ int page_file_map(const char *path, struct page_blank blank, void **ret, struct 
     void *page = mmap(NULL, blank.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED)
         return error_set(err, errno, "map %s: %m", path);
-    int kept = fd;
-    fd = -1;
-    *ret = page;
-    return kept;
+    *ret = (struct page_file){page, fd, bell_fd};
+    fd = bell_fd = -1;
+    return 0;
 }
 
 bool page_file_is_at(int fd, const char *path)
@@ -61,12 +61,6 @@ bool page_file_is_at(int fd, const char *path)
 void page_file_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
-int bell_open(const char *path, struct error *err)
-{
-    int fd = open(path, PAGE_FILE_FLAGS);
-    return fd < 0 ? error_set(err, errno, "open %s: %m", path) : fd;
 }
 
 void bell_hush(int fd)

@@ -17,15 +17,20 @@ struct page_blank {
     size_t size;
 };
 
-/* Each leaves a sound file as it is. */
-int page_file_create(const char *path, struct page_blank blank, struct error *err);
-int bell_create(const char *path, struct error *err);
+/* Makes a page, and the FIFO `bell` that goes with it. It leaves a sound file as it is. */
+int page_file_create(const char *path, const char *bell, struct page_blank blank,
+                     struct error *err);
 
-/* Returns the descriptor. -EBADMSG if the file is not a page of that kind. */
-int page_file_map(const char *path, struct page_blank blank, void **ret, struct error *err);
+struct page_file {
+    void *page;
+    int fd, bell_fd;
+};
+
+/* -EBADMSG if the file is not a page of that kind. */
+int page_file_open(const char *path, const char *bell, struct page_blank blank,
+                   struct page_file *ret, struct error *err);
 
 bool page_file_is_at(int fd, const char *path);
 void page_file_wake(_Atomic uint32_t *word);
 
-int bell_open(const char *path, struct error *err); /* returns the descriptor */
 void bell_hush(int fd);

@@ -22,22 +22,18 @@ int room_create(const char *dir, struct error *err)
 {
     auto_free char *bell = path_of(dir, SLICE_ROOM_BELL);
     auto_free char *path = path_of(dir, SLICE_ROOM_FILE);
-    return bell_create(bell, err) < 0 ? -err->code : page_file_create(path, blank, err);
+    return page_file_create(path, bell, blank, err);
 }
 
 int room_open(const char *dir, struct room *ret, struct error *err)
 {
     auto_free char *bell = path_of(dir, SLICE_ROOM_BELL);
     auto_free char *path = path_of(dir, SLICE_ROOM_FILE);
-    void *page;
+    struct page_file file;
 
-    int bell_fd = bell_open(bell, err);
-    int fd = bell_fd < 0 ? bell_fd : page_file_map(path, blank, &page, err);
-    if (fd < 0) {
-        cleanup_fd(&bell_fd);
-        return fd;
-    }
-    *ret = (struct room){page, fd, bell_fd};
+    if (page_file_open(path, bell, blank, &file, err) < 0)
+        return -err->code;
+    *ret = (struct room){file.page, file.fd, file.bell_fd};
     return 0;
 }
 
