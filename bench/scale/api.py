@@ -42,7 +42,7 @@ class Api:
             if reply.status < 300:
                 return text
             if reply.status != 429:
-                raise SystemExit(f"{method} {path}: {reply.status} {text[:500]!r}")
+                raise RuntimeError(f"{method} {path}: {reply.status} {text[:500]!r}")
             time.sleep(1)
 
     def get(self, path: str) -> Object:

@@ -5,6 +5,7 @@ Usage: load.py ADDRESS PKI_DIRECTORY STEP [ARGUMENT]..., where a step is one of 
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 import threading
@@ -98,7 +99,7 @@ def latency(api: Api, count: str) -> None:
         time.sleep(0.1)
     times.sort()
     print(f"claimBoundMedianMs {times[len(times) // 2]:.1f}")
-    print(f"claimBoundP99Ms {times[len(times) * 99 // 100]:.1f}")
+    print(f"claimBoundP99Ms {times[math.ceil(len(times) * 0.99) - 1]:.1f}")
     api.call("DELETE", CLAIMS)
     await_quiet(api)
 
