@@ -44,6 +44,13 @@ static json_t *orders_to_json(const struct cluster *cluster, const struct host *
     return remote_orders_to_json(&orders);
 }
 
+/* The API server then stops working out who owns each field, which for a ledger is never in doubt.
+ */
+static json_t *patch_forget_managers(void)
+{
+    return patch_set("/metadata/managedFields", json_build("[{}]"));
+}
+
 static void on_written(struct reconciler *reconciler, const char *name,
                        const struct kube_reply *reply)
 {
@@ -88,9 +95,10 @@ void reconcile_ledger(struct work *work, void *data)
         .kind = KIND_GPUNODE,
         .verb = KUBE_JSON_PATCH,
         .name = host->name,
-        .body = json_build("[ooo]", patch_test("/metadata/uid", json_text(host->gpunode->meta.uid)),
-                           patch_test("/metadata/generation", json_integer(host->generation)),
-                           patch_set("/spec", spec)),
+        .body =
+            json_build("[oooo]", patch_test("/metadata/uid", json_text(host->gpunode->meta.uid)),
+                       patch_test("/metadata/generation", json_integer(host->generation)),
+                       patch_set("/spec", spec), patch_forget_managers()),
         .ended = on_written,
     };
     write_send(reconciler, work, &write);
