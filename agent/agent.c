@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "agent/amounts.h"
 #include "agent/billing.h"
 #include "agent/ends.h"
 #include "agent/health_file.h"
@@ -18,6 +19,7 @@
 #include "lib/base/log.h"
 
 /* Nothing tells the agent when a process frees memory, so it looks while that matters. */
+#define MOST_CALLS 8 /* to the API server at a time */
 #define POLL_MS 1000
 #define URGENT_POLL_MS 200 /* a pod waits to start */
 
@@ -76,7 +78,7 @@ static bool follow_ledger(struct agent *agent, const struct assignments *ledger,
     struct context *context = &agent->context;
     const struct survey *survey = monitor_survey(context->monitor);
 
-    tenants_follow(context->tenants, ledger);
+    amounts_follow(context->tenants, ledger);
     if (ends_follow(context->tenants, context_gpunode(context), &arrears->ends) &&
         !timer_running(agent->link_poll))
         timer_start(agent->link_poll, POLL_MS);
@@ -85,7 +87,7 @@ static bool follow_ledger(struct agent *agent, const struct assignments *ledger,
     bool draining = sweep(context->tenants, ledger, survey);
     bool resuming = context_lend(context);
 
-    tenants_over_limit(context->tenants, ledger, &arrears->over_limit);
+    amounts_over_limit(context->tenants, ledger, &arrears->over_limit);
     find_occupied(context, &arrears->occupied);
     publisher_update(agent->publisher, arrears);
     return draining || resuming || arrears->over_limit.count > 0 || arrears->occupied.count > 0 ||
@@ -214,6 +216,7 @@ static int start(struct agent *agent, struct event_base *base, struct error *err
         kube_new(base, settings->kubeconfig, "gpupool-agent", &context->kube, err) < 0 ||
         monitor_new(base, &settings->driver, on_surveyed, agent, &context->monitor, err) < 0)
         return -err->code;
+    kube_limit_calls(context->kube, MOST_CALLS);
     if (health_load(&agent->health, settings->state_dir, context->tenants->boot_id, err) < 0)
         log_warn("the cards' earlier faults are forgotten: %s", err->message);
     billing_init(&agent->billing, settings->state_dir, context->tenants->boot_id);

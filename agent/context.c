@@ -1,10 +1,11 @@
 #include "agent/context.h"
 
 #include "lib/api/names.h"
+#include "lib/api/plurals.h"
 
 #define HANDLE_TIMEOUT_MS 10000
 
-const struct kube_resource gpunode_resource = {GPUPOOL_API_VERSION, "gpunodes"};
+const struct kube_resource gpunode_resource = {API_GPUNODES};
 
 void context_wake(struct context *context)
 {
@@ -36,7 +37,7 @@ bool context_lend(struct context *context)
 struct kube_call *context_get_handle(const struct context *context, const struct record *record,
                                      kube_reply_fn *done, void *data)
 {
-    static const struct kube_resource resource = {"resource.k8s.io/v1", "resourceclaims"};
+    static const struct kube_resource resource = {API_RESOURCE_CLAIMS};
     const struct kube_request request = {
         .verb = KUBE_GET,
         .resource = &resource,

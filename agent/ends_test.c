@@ -1,5 +1,6 @@
 #include "agent/ends.h"
 
+#include "agent/amounts.h"
 #include "agent/host_testing.h"
 #include "agent/sweep.h"
 #include "lib/api/gpunode_json.h"
@@ -40,7 +41,7 @@ static void pass(void)
     auto_survey struct survey *survey = fixture_survey(clock_monotonic_ms(), 0);
 
     remote_ends_done(&report);
-    tenants_follow(tenants, &gpunode->assignments);
+    amounts_follow(tenants, &gpunode->assignments);
     ends_follow(tenants, gpunode, &report);
     sweep(tenants, &gpunode->assignments, survey);
 }

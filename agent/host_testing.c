@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include "agent/amounts.h"
 #include "agent/sweep.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -74,7 +75,7 @@ void start_pod(const char *name, int64_t mib)
 bool host_pass(void)
 {
     auto_survey struct survey *survey = fixture_survey(clock_monotonic_ms(), 0);
-    tenants_follow(tenants, &ledger);
+    amounts_follow(tenants, &ledger);
     return sweep(tenants, &ledger, survey);
 }
 
@@ -94,7 +95,7 @@ int hold_in_a(int64_t mib)
 size_t count_over_limit(void)
 {
     auto_strings struct strings uids = {0};
-    tenants_over_limit(tenants, &ledger, &uids);
+    amounts_over_limit(tenants, &ledger, &uids);
     return uids.count;
 }
 

@@ -1,6 +1,7 @@
 /* What the agent makes of the ledger and of its slices' accounts, for the lender and the status. */
 #include "agent/lending.h"
 
+#include "agent/amounts.h"
 #include "agent/host_testing.h"
 #include "agent/metrics.h"
 #include "agent/slices.h"
@@ -44,7 +45,7 @@ static bool lend(int64_t used_mib)
     auto_survey struct survey *survey = fixture_survey(clock_monotonic_ms() + 1, used_mib);
     struct gpunode gpunode = gpunode_now();
 
-    tenants_follow(tenants, &ledger);
+    amounts_follow(tenants, &ledger);
     return lending_update(&lending, tenants, &gpunode, survey);
 }
 
@@ -134,7 +135,7 @@ TEST(a_shrink_spills_into_nothing_that_is_promised_to_another)
     struct gpunode gpunode = gpunode_now();
     gpunode.inventory.gpus.items = both;
     gpunode.inventory.gpus.count = 2;
-    tenants_follow(tenants, &ledger);
+    amounts_follow(tenants, &ledger);
     lending_update(&lending, tenants, &gpunode, NULL);
     assert_done(room_open(SLICE_A, &room, &err));
     assert_int_equal(room.page->rooms[0].target_mib, 9000 - (5000 - 4000));

@@ -8,6 +8,9 @@
 #include "lib/net/http.h"
 #include "lib/net/loop.h"
 
+/* glibc's first value. Once set it no longer grows, so a large buffer goes back to the system. */
+#define MMAP_THRESHOLD_BYTES (128 << 10)
+
 DEFINE_CLEANUP(struct agent *, agent_free)
 DEFINE_CLEANUP(struct http_server *, http_server_free)
 
@@ -82,12 +85,10 @@ static void on_ready(struct http_request *request, void *data)
 
 static void on_metrics(struct http_request *request, void *data)
 {
-    struct buffer text = {0};
+    auto_buffer struct buffer text = {0};
 
     agent_metrics(data, &text);
     http_reply(request, 200, EXPOSITION_CONTENT_TYPE, buffer_text(&text), text.length);
-    buffer_done(&text);
-    malloc_trim(0); /* or the agent would keep the size of its largest page */
 }
 
 static void on_tencent_metric(struct http_request *request, void *data)
@@ -106,10 +107,19 @@ static void on_tencent_usage(struct http_request *request, void *data)
     http_reply(request, 200, "application/json", buffer_text(&text), text.length);
 }
 
+/* Every route is a GET. */
+static int listen_on(struct event_base *base, int64_t port, struct http_server **ret,
+                     struct error *err)
+{
+    const struct http_config config = {.port = port, .max_body_bytes = 1024, .max_connections = 64};
+
+    return http_server_new(base, &config, ret, err);
+}
+
 static int serve_tencent(struct event_base *base, int64_t port, struct agent *agent,
                          struct http_server **ret, struct error *err)
 {
-    if (http_server_new(base, &(struct http_config){.port = port}, ret, err) < 0)
+    if (listen_on(base, port, ret, err) < 0)
         return -err->code;
     http_server_route(*ret, HTTP_GET, "/metric", on_tencent_metric, agent);
     http_server_route(*ret, HTTP_GET, "/usage", on_tencent_usage, agent);
@@ -136,11 +146,10 @@ static int run(const struct settings *settings, struct error *err)
 {
     auto_cleanup(loop_freep) struct loop *loop = loop_new();
     auto_cleanup(agent_freep) struct agent *agent = NULL;
-    const struct http_config config = {.port = settings->health_port};
     auto_cleanup(http_server_freep) struct http_server *probes = NULL, *tencent = NULL;
 
     if (agent_new(loop_base(loop), settings, &agent, err) < 0 ||
-        http_server_new(loop_base(loop), &config, &probes, err) < 0 ||
+        listen_on(loop_base(loop), settings->health_port, &probes, err) < 0 ||
         (settings->tencent_port &&
          serve_tencent(loop_base(loop), settings->tencent_port, agent, &tencent, err) < 0))
         return -err->code;
@@ -172,6 +181,8 @@ int main(int argc, char **argv)
     };
     struct error err;
 
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+    mallopt(M_ARENA_MAX, 1); /* the other threads allocate little */
     int result = read_settings(argc, argv, &settings, &err);
     if (result == 0)
         result = run(&settings, &err);

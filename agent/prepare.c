@@ -4,10 +4,13 @@
 #include "agent/kubelet/cdi.h"
 #include "agent/permit.h"
 #include "lib/api/handle_json.h"
+#include "lib/base/backoff.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 
 #define WAIT_MS 30000 /* of the 45 s that the kubelet allows */
+#define FIRST_RETRY_MS 250
+#define LONGEST_RETRY_MS 4000
 
 struct waiter {
     TAILQ_ENTRY(waiter) link;
@@ -16,6 +19,8 @@ struct waiter {
     struct record *wanted;
     int64_t deadline_ms;
     struct kube_call *call;
+    int failures;             /* to read its handle */
+    int64_t retry_ms;         /* when to try that again */
     bool has_read, is_client; /* its handle; and so knows */
     struct error why;         /* it still waits */
 };
@@ -117,6 +122,8 @@ static void on_handle(const struct kube_reply *reply, void *data)
     } else {
         error_set(&waiter->why, EIO, "read the ResourceClaim: %s", reply->message);
         verdict = reply->status == 404 ? VERDICT_REFUSE : VERDICT_WAIT;
+        waiter->retry_ms =
+            clock_monotonic_ms() + backoff_ms(FIRST_RETRY_MS, LONGEST_RETRY_MS, waiter->failures++);
     }
 
     if (verdict != VERDICT_WAIT)
@@ -130,7 +137,7 @@ static void advance(struct waiter *waiter, const struct observation *seen)
         finish(waiter, waiter->why.message);
         return;
     }
-    if (waiter->call || !seen->ledger)
+    if (waiter->call || !seen->ledger || seen->now_ms < waiter->retry_ms)
         return;
 
     enum verdict verdict = waiter->is_client ? admit_client(waiter)

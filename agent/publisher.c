@@ -2,6 +2,7 @@
 
 #include "lib/api/gpunode_json.h"
 #include "lib/api/names.h"
+#include "lib/api/plurals.h"
 #include "lib/base/backoff.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
@@ -80,7 +81,7 @@ static void on_node(const struct kube_reply *reply, void *data)
 
 static void create(struct publisher *publisher)
 {
-    static const struct kube_resource nodes = {"v1", "nodes"};
+    static const struct kube_resource nodes = {API_NODES};
     const struct kube_request request = {
         .verb = KUBE_GET, .resource = &nodes, .name = publisher->context->settings->node};
     publisher->call = kube_send(publisher->context->kube, &request, on_node, publisher);

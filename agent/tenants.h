@@ -49,11 +49,6 @@ int tenants_admit(struct tenants *tenants, const struct observation *seen,
 /* No new container gets the handle's cards. Its record stays until they are free. Idempotent. */
 int tenants_end(struct tenants *tenants, const char *handle_uid, struct error *err);
 
-/* Puts the ledger's amounts in force in every slice, and cuts the limits of those that have neither
- * a booking nor a pod. It logs what fails, and tries again when it is next called. */
-void tenants_follow(struct tenants *tenants, const struct assignments *ledger);
-
-/* Appends the UIDs of the claims that have shrunk and are not known to be within their limits. Of
- * one that spills, only what is on the card must be, and what cannot move must fit the request. */
-void tenants_over_limit(const struct tenants *tenants, const struct assignments *ledger,
-                        struct strings *claim_uids);
+/* For what is found out again after a restart, so that a full disk need not hold up the end of a
+ * pod or a change of its limits. */
+void tenants_save_if_possible(const struct tenants *tenants, const struct record *record);

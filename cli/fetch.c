@@ -2,22 +2,23 @@
 
 #include "controller/core/pools.h"
 #include "lib/api/names.h"
+#include "lib/api/plurals.h"
 
 #define USUAL_HOME "gpupool-system"
 #define AGENT_PORT "8081"
 #define AGENT_TIMEOUT_MS 5000
 
 const struct kube_resource kind_resources[KIND_COUNT] = {
-    [KIND_POOL] = {GPUPOOL_API_VERSION, "gpupools"},
-    [KIND_QUOTA] = {GPUPOOL_API_VERSION, "gpuquotas"},
-    [KIND_NAMESPACE] = {"v1", "namespaces"},
-    [KIND_PRIORITY_CLASS] = {"scheduling.k8s.io/v1", "priorityclasses"},
-    [KIND_NODE] = {"v1", "nodes"},
-    [KIND_RIVAL_SLICE] = {"resource.k8s.io/v1", "resourceslices"},
-    [KIND_GPUNODE] = {GPUPOOL_API_VERSION, "gpunodes"},
-    [KIND_CLAIM] = {GPUPOOL_API_VERSION, "gpuclaims"},
-    [KIND_POD] = {"v1", "pods"},
-    [KIND_HANDLE] = {"resource.k8s.io/v1", "resourceclaims"},
+    [KIND_POOL] = {API_GPUPOOLS},
+    [KIND_QUOTA] = {API_GPUQUOTAS},
+    [KIND_NAMESPACE] = {API_NAMESPACES},
+    [KIND_PRIORITY_CLASS] = {API_PRIORITY_CLASSES},
+    [KIND_NODE] = {API_NODES},
+    [KIND_RIVAL_SLICE] = {API_RESOURCE_SLICES},
+    [KIND_GPUNODE] = {API_GPUNODES},
+    [KIND_CLAIM] = {API_GPUCLAIMS},
+    [KIND_POD] = {API_PODS},
+    [KIND_HANDLE] = {API_RESOURCE_CLAIMS},
 };
 
 #define NAMESPACED (WITH(QUOTA) | WITH(CLAIM) | WITH(POD) | WITH(HANDLE))

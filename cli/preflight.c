@@ -4,6 +4,7 @@
 #include "cli/core/prerequisites.h"
 #include "cli/fetch.h"
 #include "cli/probe.h"
+#include "lib/api/plurals.h"
 
 struct survey {
     struct snapshot snapshot;
@@ -24,7 +25,7 @@ static void survey_done(struct survey *survey)
 static int take_survey(struct session *session, struct survey *survey, struct error *err)
 {
     static const struct kube_resource version = {NULL, "version"};
-    static const struct kube_resource quotas = {"v1", "resourcequotas"};
+    static const struct kube_resource quotas = {API_RESOURCE_QUOTAS};
     const struct kube_request any_slice = {KUBE_GET, &kind_resources[KIND_RIVAL_SLICE],
                                            .query = "limit=1"};
 

@@ -2,12 +2,12 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "agent/devices/library.h"
 #include "lib/base/clock.h"
+#include "lib/base/thread.h"
 
 enum {
     SEARCH_INTERVAL_S = 1, /* while there is no driver */
@@ -117,17 +117,6 @@ static void on_timer(int fd __attribute__((unused)), short events __attribute__(
     publish(monitor, survey);
 }
 
-/* Signals belong to the loop, and would only interrupt the driver. */
-static int start_thread(struct monitor *monitor)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&monitor->thread, NULL, work, monitor);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return code;
-}
-
 int monitor_new(struct event_base *base, const struct driver_search *search, surveyed_fn *surveyed,
                 void *data, struct monitor **ret, struct error *err)
 {
@@ -142,10 +131,10 @@ int monitor_new(struct event_base *base, const struct driver_search *search, sur
     monitor->data = data;
     sem_init(&monitor->start, 0, 0);
 
-    int code = start_thread(monitor);
-    if (code != 0) {
+    if (thread_start(&monitor->thread, work, monitor) < 0) {
+        error_set(err, errno, "start the driver's thread: %m");
         close(fd);
-        return error_set(err, code, "start the driver's thread: %m");
+        return -err->code;
     }
     monitor->timer = xcheck(evtimer_new(base, on_timer, monitor));
     monitor->on_result = xcheck(event_new(base, fd, EV_READ | EV_PERSIST, on_result, monitor));

@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "agent/share/borrower.h"
-#include "agent/share/thread.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/base/thread.h"
 #include "lib/slice/page_file.h"
 #include "lib/slice/slice.h"
 

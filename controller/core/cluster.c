@@ -1,6 +1,7 @@
 #include "controller/core/cluster.h"
 
 #include "controller/core/lesson.h"
+#include "controller/core/notices.h"
 #include "controller/core/queue.h"
 #include "lib/api/names.h"
 
@@ -171,48 +172,6 @@ void cluster_prune_tenant(struct cluster *cluster, struct tenant *tenant)
 {
     if (!tenant->accounts.count && !tenant->budgets.count && !tenant->grants.count)
         tenant_free(map_remove(&cluster->tenants, tenant->name));
-}
-
-void cluster_notify(struct cluster *cluster, const struct assignment *about, const char *reason,
-                    const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    *vec_add(&cluster->notices) =
-        (struct notice){xasprintf("%s/%s", about->namespace, about->claim), reason,
-                        .message = xvasprintf(format, args)};
-    va_end(args);
-}
-
-void cluster_warn_unsuspended(struct cluster *cluster, const struct assignment *about,
-                              const char *why)
-{
-    cluster_notify(cluster, about, "SuspendFailed", "evicted instead of suspended, since %s", why);
-    cluster->notices.items[cluster->notices.count - 1].warning = true;
-}
-
-void cluster_warn_host(struct cluster *cluster, const struct host *host, const char *reason,
-                       const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    *vec_add(&cluster->notices) = (struct notice){.node = xstrdup(host->name),
-                                                  .reason = reason,
-                                                  .message = xvasprintf(format, args),
-                                                  .warning = true};
-    va_end(args);
-}
-
-void cluster_clear_notices(struct cluster *cluster)
-{
-    vec_foreach(notice, &cluster->notices) {
-        free(notice->claim);
-        free(notice->node);
-        free(notice->message);
-    }
-    vec_done(&cluster->notices);
 }
 
 static const void *find(const struct map *objects, const char *namespace, const char *name,

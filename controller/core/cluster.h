@@ -204,15 +204,6 @@ void cluster_prune_host(struct cluster *cluster, struct host *host);  /* frees i
 struct tenant *cluster_tenant(struct cluster *cluster, const char *name); /* likewise */
 void cluster_prune_tenant(struct cluster *cluster, struct tenant *tenant);
 
-void cluster_notify(struct cluster *cluster, const struct assignment *about, const char *reason,
-                    const char *format, ...) __attribute__((format(printf, 4, 5)));
-/* The Warning of a claim that asked to be suspended. `why` completes "since". */
-void cluster_warn_unsuspended(struct cluster *cluster, const struct assignment *about,
-                              const char *why);
-void cluster_warn_host(struct cluster *cluster, const struct host *host, const char *reason,
-                       const char *format, ...) __attribute__((format(printf, 4, 5)));
-void cluster_clear_notices(struct cluster *cluster);
-
 /* The object of that name, if it still is the one with that UID. */
 const struct pod *cluster_pod(const struct cluster *cluster, const char *namespace,
                               const char *name, const char *uid);

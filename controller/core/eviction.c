@@ -8,6 +8,7 @@
 #include "controller/core/legs.h"
 #include "controller/core/meter.h"
 #include "controller/core/nodefit.h"
+#include "controller/core/notices.h"
 #include "controller/core/queue.h"
 #include "controller/core/residence.h"
 #include "controller/core/suspension.h"

@@ -4,6 +4,7 @@
 
 #include "controller/core/books.h"
 #include "controller/core/cardfit.h"
+#include "controller/core/notices.h"
 #include "controller/core/overrides.h"
 
 static bool carries_other_than(const struct card *card, enum gpu_mode mode)

@@ -4,6 +4,7 @@
 
 #include "controller/core/explain.h"
 #include "controller/core/legs.h"
+#include "controller/core/notices.h"
 #include "controller/core/ouster.h"
 #include "controller/core/place.h"
 #include "controller/core/queue.h"

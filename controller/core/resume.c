@@ -2,6 +2,7 @@
 
 #include "controller/core/growth.h"
 #include "controller/core/hostmem.h"
+#include "controller/core/notices.h"
 #include "controller/core/ouster.h"
 #include "controller/core/whatif.h"
 #include "lib/api/extremes.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "controller/core/books.h"
+#include "controller/core/notices.h"
 #include "controller/core/ouster.h"
 #include "lib/api/extremes.h"
 

@@ -6,6 +6,7 @@
 #include "controller/core/client.h"
 #include "controller/core/hostmem.h"
 #include "controller/core/nodefit.h"
+#include "controller/core/notices.h"
 #include "controller/core/observe.h"
 #include "controller/core/orders.h"
 #include "controller/core/round.h"

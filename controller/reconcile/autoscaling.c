@@ -1,5 +1,6 @@
 /* Keeps the stand-ins and anchors as controller/core/scaling.h would have them. */
 
+#include "controller/core/notices.h"
 #include "controller/reconcile/write.h"
 #include "lib/api/extremes.h"
 #include "lib/api/names.h"

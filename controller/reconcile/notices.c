@@ -2,6 +2,7 @@
 
 #include "controller/core/books.h"
 #include "controller/core/notes.h"
+#include "controller/core/notices.h"
 #include "controller/core/overrides.h"
 #include "controller/core/server.h"
 #include "lib/api/names.h"

@@ -8,23 +8,24 @@
 #include "lib/api/handle_json.h"
 #include "lib/api/names.h"
 #include "lib/api/node_json.h"
+#include "lib/api/plurals.h"
 #include "lib/api/pod_json.h"
 #include "lib/api/policy_json.h"
 
 const struct kube_resource resources[KIND_NETWORK_POLICY + 1] = {
-    [KIND_POD] = {"v1", "pods"},
-    [KIND_CLAIM] = {GPUPOOL_API_VERSION, "gpuclaims"},
-    [KIND_HANDLE] = {"resource.k8s.io/v1", "resourceclaims"},
-    [KIND_POOL] = {GPUPOOL_API_VERSION, "gpupools"},
-    [KIND_QUOTA] = {GPUPOOL_API_VERSION, "gpuquotas"},
-    [KIND_GPUNODE] = {GPUPOOL_API_VERSION, "gpunodes"},
-    [KIND_PRIORITY_CLASS] = {"scheduling.k8s.io/v1", "priorityclasses"},
+    [KIND_POD] = {API_PODS},
+    [KIND_CLAIM] = {API_GPUCLAIMS},
+    [KIND_HANDLE] = {API_RESOURCE_CLAIMS},
+    [KIND_POOL] = {API_GPUPOOLS},
+    [KIND_QUOTA] = {API_GPUQUOTAS},
+    [KIND_GPUNODE] = {API_GPUNODES},
+    [KIND_PRIORITY_CLASS] = {API_PRIORITY_CLASSES},
     [KIND_BUDGET] = {"policy/v1", "poddisruptionbudgets"},
-    [KIND_NODE] = {"v1", "nodes"},
-    [KIND_NAMESPACE] = {"v1", "namespaces"},
+    [KIND_NODE] = {API_NODES},
+    [KIND_NAMESPACE] = {API_NAMESPACES},
     [KIND_VOLUME] = {"v1", "persistentvolumes"},
     [KIND_VOLUME_CLAIM] = {"v1", "persistentvolumeclaims"},
-    [KIND_RIVAL_SLICE] = {"resource.k8s.io/v1", "resourceslices"},
+    [KIND_RIVAL_SLICE] = {API_RESOURCE_SLICES},
     [KIND_NETWORK_POLICY] = {"networking.k8s.io/v1", "networkpolicies"},
 };
 

@@ -4,6 +4,7 @@
 #include "controller/webhook/review.h"
 #include "lib/api/claim_json.h"
 #include "lib/api/names.h"
+#include "lib/api/plurals.h"
 #include "lib/base/log.h"
 #include "lib/base/random.h"
 #include "lib/kube/informer.h"
@@ -11,13 +12,14 @@
 enum {
     MAX_CONNECTIONS = 512,
     MAX_WAITING = 256,
+    MAX_LOOKUPS = 16,
     IDLE_TIMEOUT_MS = 120000, /* longer than the API server's, so that it is the one to close */
     LOOKUP_TIMEOUT_MS = 4000, /* two of them fit the chart's timeoutSeconds */
 };
 
-static const struct kube_resource resource_quotas = {"v1", "resourcequotas"};
-static const struct kube_resource gpu_claims = {GPUPOOL_API_VERSION, "gpuclaims"};
-static const struct kube_resource gpu_quotas = {GPUPOOL_API_VERSION, "gpuquotas"};
+static const struct kube_resource resource_quotas = {API_RESOURCE_QUOTAS};
+static const struct kube_resource gpu_claims = {API_GPUCLAIMS};
+static const struct kube_resource gpu_quotas = {API_GPUQUOTAS};
 
 struct webhook {
     struct kube *kube;
@@ -213,7 +215,9 @@ int webhook_new(struct kube *kube, const struct webhook_config *config, struct w
         http_server_new(kube_base(kube), &http, &webhook->server, err) < 0)
         return error_wrap(err, "start the webhook");
 
-    webhook->kube = kube;
+    /* Anyone can cause a lookup, so those must not queue with the leader's writes. */
+    webhook->kube = kube_new_sibling(kube);
+    kube_limit_calls(webhook->kube, MAX_LOOKUPS);
     webhook->settings.keep_schedulers = config->keep_schedulers;
     webhook->settings.dra_schedulers = config->dra_schedulers;
     webhook->keeper = keeper_new(kube, config->namespace, webhook->server);
@@ -234,6 +238,7 @@ void webhook_free(struct webhook *webhook)
     informer_free(webhook->resource_quotas);
     keeper_free(webhook->keeper);
     http_server_free(webhook->server);
+    kube_free(webhook->kube);
     free(webhook);
 }
 

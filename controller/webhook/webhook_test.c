@@ -159,6 +159,26 @@ TEST(a_review_that_is_too_large_is_refused_before_it_is_sent)
     assert_contains(answer, " 413 ");
 }
 
+static void note_reply(const struct kube_reply *reply, void *status)
+{
+    *(int *)status = reply->status ? reply->status : -1;
+}
+
+/* A lookup that hangs ends only at its deadline, which is later than this call's. */
+static void assert_others_are_served(void)
+{
+    static const struct kube_resource absent = {"v1", "absent"};
+    const struct kube_request request = {KUBE_GET, &absent, .timeout_ms = 2000};
+    int status = 0;
+
+    for (int i = 0; i < 100; i++)
+        turn();
+    kube_send(kube, &request, note_reply, &status);
+    while (!status)
+        turn();
+    assert_int_equal(status, 404);
+}
+
 TEST(only_so_many_reviews_wait_for_the_api_server_and_none_for_ever)
 {
     auto_json json_t *pod =
@@ -174,6 +194,7 @@ TEST(only_so_many_reviews_wait_for_the_api_server_and_none_for_ever)
         clients[i] = dial();
     for (size_t i = 0; i < ARRAY_SIZE(clients); i++)
         post(clients[i], strlen(text), text);
+    assert_others_are_served();
     for (size_t i = 0; i < ARRAY_SIZE(clients); i++) {
         auto_free char *answer = read_to_the_end(clients[i]);
 

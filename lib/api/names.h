@@ -35,6 +35,9 @@
 /* What a remote client's handle is allocated to, in place of a node. */
 #define HANDLE_ANYWHERE "remote.gpupool.io"
 
+/* Of the pods that the controller makes. */
+#define OUR_PODS_USER 65532
+
 /* The pods that serve remote claims. */
 #define SERVER_NAMESPACE "gpupool-servers"
 #define SERVER_CONTAINER "server"

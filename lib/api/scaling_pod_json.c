@@ -3,8 +3,6 @@
 #include "lib/api/meta_json.h"
 #include "lib/api/names.h"
 
-#define POD_USER 65532
-
 /* It requests nothing, and the scheduler may preempt it for the one thing that it takes: a place
  * among its node's pods. */
 static json_t *pod_to_json(const json_t *settings, const char *name, const char *component)
@@ -38,7 +36,7 @@ static json_t *pod_to_json(const json_t *settings, const char *name, const char 
             "imagePullSecrets", json_at(settings, "imagePullSecrets"),
             "securityContext",
                 "runAsNonRoot", true,
-                "runAsUser", POD_USER,
+                "runAsUser", OUR_PODS_USER,
                 "seccompProfile", "type", "RuntimeDefault");
     /* clang-format on */
 }

@@ -4,7 +4,6 @@
 #include "lib/api/names.h"
 #include "lib/api/pod_json.h"
 
-#define SERVER_USER 65532
 #define GRACE_S 5
 #define START_PATIENCE_S 120
 
@@ -94,8 +93,8 @@ static json_t *spec_to_json(const json_t *settings, const char *handle, const ch
         "priorityClassName", json_at(settings, "priorityClassName"),
         "securityContext",
             "runAsNonRoot", true,
-            "runAsUser", SERVER_USER,
-            "runAsGroup", SERVER_USER,
+            "runAsUser", OUR_PODS_USER,
+            "runAsGroup", OUR_PODS_USER,
             "seccompProfile", "type", "RuntimeDefault",
         "volumes",
             "name", "shm", "emptyDir", "medium", "Memory", "sizeLimit", json_at(settings, "sharedMemory"),

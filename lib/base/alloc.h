@@ -32,7 +32,6 @@ char *xvasprintf(const char *format, va_list args)
 
 #define auto_cleanup(function) __attribute__((cleanup(function)))
 #define auto_free auto_cleanup(cleanup_free)
-#define auto_file auto_cleanup(cleanup_file)
 #define auto_fd auto_cleanup(cleanup_fd)
 
 /* Defines FUNCTIONp, for `auto_cleanup(FUNCTIONp) type variable`. */
@@ -46,12 +45,6 @@ char *xvasprintf(const char *format, va_list args)
 static inline void cleanup_free(void *variable)
 {
     free(*(void **)variable);
-}
-
-static inline void cleanup_file(FILE **file)
-{
-    if (*file)
-        (void)fclose(*file);
 }
 
 static inline void cleanup_fd(const int *fd)

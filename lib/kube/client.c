@@ -45,7 +45,7 @@ struct kube {
     struct transport *transport;
     struct calls all, queue;
     struct timer *dispatch;
-    int in_flight; /* without the streams */
+    int in_flight, most_in_flight; /* without the streams */
 };
 
 static const struct {
@@ -213,7 +213,7 @@ static void dispatch(void *data)
 {
     struct kube *kube = data;
 
-    while (kube->in_flight < MAX_IN_FLIGHT && !TAILQ_EMPTY(&kube->queue)) {
+    while (kube->in_flight < kube->most_in_flight && !TAILQ_EMPTY(&kube->queue)) {
         struct kube_call *call = TAILQ_FIRST(&kube->queue);
         TAILQ_REMOVE(&kube->queue, call, in_queue);
         call->queued = false;
@@ -288,6 +288,7 @@ static struct kube *allocate(struct event_base *base, char *user_agent)
     kube->base = base;
     kube->credentials = &kube->own_credentials;
     kube->user_agent = user_agent;
+    kube->most_in_flight = MAX_IN_FLIGHT;
     kube->dispatch = timer_new(base, dispatch, kube);
     TAILQ_INIT(&kube->all);
     TAILQ_INIT(&kube->queue);
@@ -330,6 +331,11 @@ struct kube *kube_new_sibling(struct kube *kube)
     (void)transport_new(kube->base, kube->credentials, kube->user_agent, &sibling->transport, &err);
     xcheck(sibling->transport);
     return sibling;
+}
+
+void kube_limit_calls(struct kube *kube, int most)
+{
+    kube->most_in_flight = most;
 }
 
 void kube_free(struct kube *kube)

@@ -19,6 +19,12 @@ int kube_new(struct event_base *base, const char *kubeconfig, const char *progra
 int kube_new_signed_in(struct event_base *base, struct credentials *credentials,
                        const char *program, struct kube **ret, struct error *err);
 
+/* A client with the same credentials, and its own queue and connections. Free it first. */
+struct kube *kube_new_sibling(struct kube *kube);
+
+/* Fewer calls at a time than 64. Each needs a connection, and so memory. */
+void kube_limit_calls(struct kube *kube, int most);
+
 /* Drops the calls in flight, without their callbacks. Free whatever uses the client first. */
 void kube_free(struct kube *kube);
 

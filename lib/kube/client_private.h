@@ -11,6 +11,3 @@ typedef int kube_bytes_fn(const char *bytes, size_t length, void *data, struct e
  * stream does not queue behind other calls, nor they behind it. */
 struct kube_call *kube_stream(struct kube *kube, const struct kube_request *request,
                               kube_bytes_fn *receive, kube_reply_fn *done, void *data);
-
-/* A client with the same credentials, and its own queue and connections. Free it first. */
-struct kube *kube_new_sibling(struct kube *kube);
