@@ -1,12 +1,14 @@
-/* The whole agent, on a node with no driver and with no API server in reach. */
+/* The whole agent, on a node with no driver and with no API server that serves it. */
 #include "agent/agent.h"
 
 #include <netinet/in.h>
 #include <signal.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/scratch_testing.h"
 #include "lib/base/testing.h"
 #include "lib/net/grpc_testing.h"
+#include "lib/net/http.h"
 
 #define DRA "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/"
 #define HANDLE "gpupool-0000000000000000"
@@ -25,7 +27,18 @@ static struct agent *agent;
 static struct grpc_client *kubelet;
 static int deaf_socket; /* has a port, and refuses every connection */
 
-static void write_kubeconfig(void)
+static void write_kubeconfig(int64_t port)
+{
+    auto_free char *text =
+        xasprintf("current-context: x\n"
+                  "contexts: [{name: x, context: {cluster: x, user: x}}]\n"
+                  "users: [{name: x, user: {token: none}}]\n"
+                  "clusters: [{name: x, cluster: {server: 'http://127.0.0.1:%d'}}]\n",
+                  (int)port);
+    scratch_write(settings.kubeconfig, text);
+}
+
+static int64_t open_deaf_socket(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t length = sizeof address;
@@ -33,37 +46,40 @@ static void write_kubeconfig(void)
     deaf_socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     assert_return_code(bind(deaf_socket, (struct sockaddr *)&address, length), errno);
     assert_return_code(getsockname(deaf_socket, (struct sockaddr *)&address, &length), errno);
-
-    auto_free char *text =
-        xasprintf("current-context: x\n"
-                  "contexts: [{name: x, context: {cluster: x, user: x}}]\n"
-                  "users: [{name: x, user: {token: none}}]\n"
-                  "clusters: [{name: x, cluster: {server: 'https://127.0.0.1:%d'}}]\n",
-                  ntohs(address.sin_port));
-    scratch_write(settings.kubeconfig, text);
+    return ntohs(address.sin_port);
 }
 
-static int setup(void **state __attribute__((unused)))
+static void start_agent(int64_t api_port)
 {
     struct error err;
 
-    write_kubeconfig();
+    write_kubeconfig(api_port);
     scratch_write("image/libcuda.so.1", "");
     scratch_write("image/libnvidia-ml.so.1", "");
     scratch_write("image/gpupool-smi", "");
     scratch_write("image/gpupool-smi-nvml", "");
     scratch_write("kubelet/plugins_registry/other", "");
-    base = event_base_new();
     if (agent_new(base, &settings, &agent, &err) < 0)
         fail_msg("%s", err.message);
     kubelet = grpc_client_new(base, "kubelet/plugins/gpupool.io/dra.sock");
+}
+
+static int setup(void **state __attribute__((unused)))
+{
+    base = event_base_new();
+    start_agent(open_deaf_socket());
     return 0;
+}
+
+static void stop_agent(void)
+{
+    grpc_client_free(kubelet);
+    agent_free(agent);
 }
 
 static int teardown(void **state __attribute__((unused)))
 {
-    grpc_client_free(kubelet);
-    agent_free(agent);
+    stop_agent();
     event_base_free(base);
     return close(deaf_socket);
 }
@@ -127,6 +143,51 @@ TEST(a_pod_can_end_without_the_api_server_and_that_ends_its_wait_alone)
     assert_contains(agent_unready_reason(agent), "API server");
 }
 
+static void list_nothing(struct http_request *request, void *data __attribute__((unused)))
+{
+    http_reply_text(request, 200, "{\"metadata\":{\"resourceVersion\":\"1\"},\"items\":[]}");
+}
+
+struct tries {
+    int64_t at_ms[4];
+    size_t count;
+    bool enough;
+};
+
+static void fail_and_count(struct http_request *request, void *data)
+{
+    struct tries *tries = data;
+
+    if (!tries->enough)
+        tries->at_ms[tries->count++] = clock_monotonic_ms();
+    tries->enough = tries->count == ARRAY_SIZE(tries->at_ms);
+    http_reply_text(request, 500, "broken");
+}
+
+TEST(a_handle_that_cannot_be_read_is_asked_for_ever_more_rarely)
+{
+    struct grpc_answer prepared = {0};
+    struct tries tries = {0};
+    struct http_server *api;
+
+    base = event_base_new();
+    assert_int_equal(http_server_new(base, &(struct http_config){.address = "127.0.0.1"}, &api,
+                                     &(struct error){0}),
+                     0);
+    http_server_route(api, HTTP_GET, "/apis/gpupool.io/v1alpha1/gpunodes", list_nothing, NULL);
+    http_server_route(api, HTTP_GET,
+                      "/apis/resource.k8s.io/v1/namespaces/team/resourceclaims/" HANDLE,
+                      fail_and_count, &tries);
+    start_agent(http_server_port(api));
+
+    ask(DRA "NodePrepareResources", "team", HANDLE, "u", &prepared);
+    grpc_client_wait(kubelet, &tries.enough);
+    stop_agent();
+    http_server_free(api);
+    event_base_free(base);
+    assert_true(tries.at_ms[3] - tries.at_ms[2] >= 1000);
+}
+
 #define agent_test(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -134,6 +195,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         agent_test(a_claim_that_is_no_handle_is_refused_at_once),
         agent_test(a_pod_can_end_without_the_api_server_and_that_ends_its_wait_alone),
+        cmocka_unit_test(a_handle_that_cannot_be_read_is_asked_for_ever_more_rarely),
     };
     signal(SIGPIPE, SIG_IGN);
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
