@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "cuda/node_testing.h"
+#include "lib/base/text.h"
 #include "lib/slice/slice.h"
 
 #define FULL CUDA_ERROR_OUT_OF_MEMORY
@@ -58,6 +59,41 @@ TEST(a_process_killed_at_any_moment_blocks_nobody)
         assert_int_equal(tenant_run(survivor, step_allocate_mib, 602), FULL);
         assert_int_equal(tenant_run(survivor, step_allocate_mib, 600), 0);
         assert_int_equal(tenant_run(survivor, step_free_last, 0), 0);
+    }
+}
+
+/* It has the second card, since a simulated card has a lock of its own. */
+static struct tenant tenant_on_another_slice(void)
+{
+    struct slice_card card = {.memory_limit_mib = 1000};
+    struct error err;
+
+    node_shell(0, "mkdir -p other/slice && cp -rL slice/lib other/slice && "
+                  "ln -s $PWD/slice/driver other/slice/driver");
+    text_copy(card.uuid, sizeof card.uuid, node_uuid(1));
+    if (slice_write("other/slice", &card, 1, &err) < 0)
+        fail_msg("%s", err.message);
+    assert_int_equal(chdir("other"), 0);
+    struct tenant tenant = tenant_on_slice();
+    assert_int_equal(chdir(".."), 0);
+    assert_int_equal(tenant_run(tenant, step_start, 1), 0);
+    return tenant;
+}
+
+TEST(a_process_stopped_at_any_moment_holds_up_no_other_slice)
+{
+    node_limit(1000, 0);
+    struct tenant busy = holding(tenant_on_slice(), 2);
+    struct tenant other = tenant_on_another_slice();
+
+    tenant_send(busy, churn, 10);
+    for (unsigned round = 0; round < 50; round++) {
+        usleep(37 * round);
+        assert_int_equal(kill(busy.pid, SIGSTOP), 0);
+        assert_int_equal(waitid(P_PID, (id_t)busy.pid, &(siginfo_t){0}, WSTOPPED), 0);
+        assert_int_equal(tenant_run(other, step_allocate_mib, 600), 0);
+        assert_int_equal(tenant_run(other, step_free_last, 0), 0);
+        assert_int_equal(kill(busy.pid, SIGCONT), 0);
     }
 }
 
@@ -162,6 +198,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         node_test(a_killed_process_gives_its_share_back),
         node_test(a_process_killed_at_any_moment_blocks_nobody),
+        node_test(a_process_stopped_at_any_moment_holds_up_no_other_slice),
         node_test(of_300_processes_at_once_exactly_those_that_fit_start),
         node_test(a_forked_child_neither_spends_nor_keeps_its_parents_share),
         node_test(pods_with_the_same_process_id_and_other_users_share_the_limit),
