@@ -126,6 +126,7 @@ static const char *const mistakes[][2] = {
      "line 12: pod/p: container -: nvidia.com/gpumem counts MiB and takes no unit: for 16Gi write 16384"},
     {POD(",\n  annotations: {gpu-fraction: '1.0'}", ONE("")), "line 4: pod/p: container a: annotation gpu-fraction"},
     {POD("", "  containers: [7, {image: i, resources: {limits: {nvidia.com/gpu: 1}}}]\n"), "needs a name of its own"},
+    {POD("", "  containers: [{name: 'a,b', image: i, resources: {limits: {nvidia.com/gpu: 1}}}]\n"), "cannot have commas or spaces"},
     {POD(", annotations: {nvidia.com/use-gputype: [A100]}", ONE("nvidia.com/gpu: 1")),
      "line 3: pod/p: nvidia.com/use-gputype must be text"},
     {POD("", ROOT("nvidia.com/gpumem: 3000")), "line 6: pod/p: container a is privileged, and so cannot"},

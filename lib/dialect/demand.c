@@ -6,6 +6,7 @@
 
 #define MAX_ANNOTATION_BYTES ((size_t)256 * 1024) /* as in Kubernetes */
 #define MAX_CLAIM_NAME_LENGTH 63
+#define NAME_SEPARATORS ", \t\n" /* in ANNOTATION_CONTAINERS */
 
 /* What the pod's annotations add to its containers' resources. */
 struct extras {
@@ -116,7 +117,7 @@ static int read_extras(const json_t *pod, struct extras *extras, struct error *e
         if (label(pod, annotations[i]))
             return error_set(err, EINVAL, "%s must be an annotation, not a label", annotations[i]);
 
-    for (char *rest = list, *name; (name = strsep(&rest, ", \t\n"));)
+    for (char *rest = list, *name; (name = strsep(&rest, NAME_SEPARATORS));)
         if (*name)
             strings_add(&extras->listed, name);
     if (read_mapping(pod, ANNOTATION_SPEC, &extras->spec, err) < 0 ||
@@ -194,6 +195,9 @@ static int consider(struct demand *demand, const json_t *pod, json_t *container,
         return 0;
     if (text_empty(name) || has_consumer(demand, name))
         return error_set(err, EINVAL, "each container that gets a GPU needs a name of its own");
+    if (strpbrk(name, NAME_SEPARATORS))
+        return error_set(err, EINVAL, "container \"%.63s\": a name cannot have commas or spaces",
+                         name);
     if (demand->consumers.count == HANDLE_MAX_REQUESTS)
         return error_set(err, E2BIG, "at most %d containers of a pod can have GPUs",
                          HANDLE_MAX_REQUESTS);
