@@ -25,8 +25,17 @@ eventually() {
     done
 }
 
-is() { [[ $("${@:2}") == "$1" ]] || fail "expected $1, got: $("${@:2}")"; }
-says() { [[ $("${@:2}" 2>&1) == *"$1"* ]] || fail "expected \"$1\" in: $("${@:2}" 2>&1)"; }
+is() {
+    local got
+    got=$("${@:2}") || true
+    [[ $got == "$1" ]] || fail "expected $1, got: $got"
+}
+
+says() {
+    local got
+    got=$("${@:2}" 2>&1) || true
+    [[ $got == *"$1"* ]] || fail "expected \"$1\" in: $got"
+}
 
 # refuses TEXT COMMAND...: the command fails, and prints the text.
 refuses() {
