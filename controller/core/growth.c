@@ -68,31 +68,50 @@ enum reason growth_check_legs(const struct plans *plans, struct buffer *why)
     return ever ? REASON_WAITING_FOR_QUOTA : REASON_EXCEEDS_QUOTA;
 }
 
-static struct plan *giver_in(const struct plans *plans, const struct quota *quota,
-                             enum dimension dimension)
+enum {
+    MORE_MEMORY = 1,
+    MORE_COMPUTE = 2
+};
+
+/* Of what `parts` have more than `others` on some card. Both have the same cards. */
+static int surplus(const struct assignments *parts, const struct assignments *others)
 {
-    struct plan *giver = NULL;
-    bool taken = false;
+    int more = 0;
 
-    vec_foreach(plan, plans) {
-        struct usage change = quota_usage(quota, &plan->parts);
+    for (size_t i = 0; i < parts->count; i++) {
+        vec_foreach(allocation, &parts->items[i].allocations) {
+            const struct portion *own = &allocation->portion;
+            const struct portion *other =
+                &assignment_find(&others->items[i], allocation->gpu)->portion;
 
-        usage_add(&change, quota_used_by(quota, plan->replaces), -1);
-        taken |= usage_get(&change, dimension) > 0;
-        if (usage_get(&change, dimension) < 0)
-            giver = plan;
+            more |= own->memory_limit_mib > other->memory_limit_mib ? MORE_MEMORY : 0;
+            more |= own->compute_request > other->compute_request ? MORE_COMPUTE : 0;
+        }
     }
-    return taken ? giver : NULL;
+    return more;
 }
 
-struct plan *growth_find_giver(const struct plans *plans)
+static struct plan *find_giver(const struct plans *plans)
 {
-    struct plan *giver = NULL;
+    vec_foreach(giver, plans)
+        vec_foreach(taker, plans)
+            if (giver != taker && (surplus(&giver->replaces->parts, &giver->parts) &
+                                   surplus(&taker->parts, &taker->replaces->parts)))
+                return giver;
+    return NULL;
+}
 
-    vec_foreach(account, &plans->items->replaces->tenant->accounts)
-        for (enum dimension dimension = 0; dimension < DIMENSION_COUNT && !giver; dimension++)
-            giver = giver_in(plans, account->quota, dimension);
-    return giver;
+void growth_put_giver_ahead(struct plans *plans)
+{
+    const struct plan *giver = find_giver(plans);
+
+    if (!giver || !giver->replaces->tenant->accounts.count)
+        return;
+    vec_foreach(plan, plans)
+        if (plan != giver)
+            plan_done(plan);
+    plans->items[0] = *giver;
+    plans->count = 1;
 }
 
 enum reason growth_check(const struct cluster *cluster, const struct grant *grant,

@@ -11,8 +11,9 @@ enum reason growth_check(const struct cluster *cluster, const struct grant *gran
 /* All the legs of a claim against its quotas, so that the figures are those of the claim. */
 enum reason growth_check_legs(const struct plans *plans, struct buffer *why);
 
-/* One of the legs' plans that gives back to a quota what another takes from it, or NULL. */
-struct plan *growth_find_giver(const struct plans *plans);
+/* A quota spans the legs' ledgers, which are written in any order. So if one leg gives back what
+ * another takes, this drops all plans but that one's. The rest follow once it is written. */
+void growth_put_giver_ahead(struct plans *plans);
 
 enum reason growth_check_quota(const struct cluster *cluster, const struct grant *grant,
                                const struct assignments *parts, struct buffer *why);

@@ -91,16 +91,8 @@ static void set_amounts(struct assignment *part, const struct host *host,
     part->shrunk_generation = 0;
 }
 
-static void swap_plans(struct plan *a, struct plan *b)
-{
-    struct plan first = *a;
-
-    *a = *b;
-    *b = first;
-}
-
-/* Once it fits on all of its legs. Their ledgers may be written in any order, so a leg that makes
- * room in a quota for another goes ahead alone. Returns the reason to wait. */
+/* On all of its legs or on none, unless one must make room for the others. Returns the reason to
+ * wait. */
 static enum reason resize_in_place(struct cluster *cluster, const struct legs *legs,
                                    const struct claim *claim, struct decision *decision)
 {
@@ -118,20 +110,16 @@ static enum reason resize_in_place(struct cluster *cluster, const struct legs *l
                 set_amounts(part, leg->host, &claim->spec);
     }
 
-    struct plan *giver = growth_find_giver(&decision->plans);
-    if (giver)
-        swap_plans(giver, decision->plans.items);
-
-    enum reason reason = legs->count > 1 ? growth_check_legs(&decision->plans, &why) : REASON_NONE;
-    for (size_t i = 0; i < legs->count && reason == REASON_NONE; i++) {
+    growth_put_giver_ahead(&decision->plans);
+    size_t count = decision->plans.count;
+    enum reason reason = count > 1 ? growth_check_legs(&decision->plans, &why) : REASON_NONE;
+    for (size_t i = 0; i < count && reason == REASON_NONE; i++) {
         const struct plan *plan = &decision->plans.items[i];
 
         reason = growth_check(cluster, plan->replaces, &plan->parts, &why);
-        if (i + 1 < legs->count)
+        if (i + 1 < count)
             whatif_enter(&resized, plan, ASSIGNMENT_BOUND, NULL);
     }
-    while (giver && decision->plans.count > 1)
-        plan_done(&decision->plans.items[--decision->plans.count]);
     if (reason == REASON_NONE)
         return reason;
     plans_done(&decision->plans);

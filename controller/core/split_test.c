@@ -364,13 +364,16 @@ static int64_t stored_mib(const struct world *world, const char *node)
     return mib;
 }
 
-static void even_out_legs(const char *large, const char *small)
+static void even_out_legs(const char *large, const char *small, bool in_use)
 {
     auto_world struct world *world = world_new();
 
     world_add_node(world, "a", 2, 16);
     world_add_node(world, "b", 2, 16);
+    world_add_cpu_node(world, "cpu");
     world_claim(world, "x", REMOTE("count: 4, limits: {memory: 2Gi}"));
+    if (in_use)
+        world_pod(world, "p", "x", ON_CPU);
     world_settle(world);
 
     /* A crash leaves 2 x 4Gi on one node, and 2 x 2Gi on the other. */
@@ -389,13 +392,18 @@ static void even_out_legs(const char *large, const char *small)
     world_restart(world);
     world_settle(world);
     assert_int_equal(stored_mib(world, large), 6144);
+    assert_int_equal(stored_mib(world, small), in_use ? 4096 : 6144);
+    world_edit(world, "GPUNode", large, "status: {observedGeneration: 99}");
+    world_settle(world);
     assert_int_equal(stored_mib(world, small), 6144);
 }
 
 TEST(a_leg_grows_into_its_quota_only_once_the_shrink_of_another_is_written)
 {
-    even_out_legs("a", "b");
-    even_out_legs("b", "a");
+    for (int in_use = 0; in_use < 2; in_use++) {
+        even_out_legs("a", "b", in_use);
+        even_out_legs("b", "a", in_use);
+    }
 }
 
 TEST(a_drained_card_evicts_the_client_and_the_claim_moves)
