@@ -155,6 +155,29 @@ row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
             (.n | tonumber) * {M: 1, G: 1024, T: 1048576}[.u]'
 }
 
+@test "a ledger's fields have no owners, unless a server-side apply needs them" {
+    local node
+    label_by_apply() {
+        kubectl apply --server-side -f - \
+            <<<"{apiVersion: gpupool.io/v1alpha1, kind: GPUNode, metadata: {name: $node, labels: {$1}}}"
+    }
+    owners() { kubectl get gpunode "$node" --show-managed-fields -o 'jsonpath={.metadata.managedFields}'; }
+
+    claim first 'limits: {memory: 1Gi}'
+    bound first
+    node=$(field gpuclaim/first .status.summary.node)
+    is '' owners
+
+    label_by_apply 'team: a'
+    claim second "limits: {memory: 1Gi}, selector: {uuids: [$(field gpuclaim/first '.status.allocations[0].gpu')]}"
+    bound second
+    label_by_apply 'team: b'
+    is b field "gpunode/$node" .metadata.labels.team
+    label_by_apply ''
+    is '' field "gpunode/$node" .metadata.labels.team
+    kubectl patch gpunode "$node" --type json -p '[{"op": "add", "path": "/metadata/managedFields", "value": [{}]}]'
+}
+
 @test "a node that two pools match stays with the older, and the other says so" {
     kubectl apply -f - <<<"{apiVersion: gpupool.io/v1alpha1, kind: GPUPool, metadata: {name: $NS,
         labels: {$SUITE_LABEL: 'yes'}}, spec: {namespaceSelector: {matchLabels: {team: a}}}}"

@@ -44,13 +44,6 @@ static json_t *orders_to_json(const struct cluster *cluster, const struct host *
     return remote_orders_to_json(&orders);
 }
 
-/* The API server then stops working out who owns each field, which for a ledger is never in doubt.
- */
-static json_t *patch_forget_managers(void)
-{
-    return patch_set("/metadata/managedFields", json_build("[{}]"));
-}
-
 static void on_written(struct reconciler *reconciler, const char *name,
                        const struct kube_reply *reply)
 {
@@ -95,11 +88,13 @@ void reconcile_ledger(struct work *work, void *data)
         .kind = KIND_GPUNODE,
         .verb = KUBE_JSON_PATCH,
         .name = host->name,
-        .body =
-            json_build("[oooo]", patch_test("/metadata/uid", json_text(host->gpunode->meta.uid)),
-                       patch_test("/metadata/generation", json_integer(host->generation)),
-                       patch_set("/spec", spec), patch_forget_managers()),
+        .body = json_build("[ooo]", patch_test("/metadata/uid", json_text(host->gpunode->meta.uid)),
+                           patch_test("/metadata/generation", json_integer(host->generation)),
+                           patch_set("/spec", spec)),
         .ended = on_written,
     };
+    /* With none, the API server stops working out who owns each field, at every write. */
+    if (host->gpunode->has_idle_managers)
+        json_array_append_new(write.body, patch_set("/metadata/managedFields", json_build("[{}]")));
     write_send(reconciler, work, &write);
 }

@@ -128,6 +128,7 @@ struct gpunode {
     struct remote_orders orders;
     uint64_t summary_digest, orders_digest; /* of the parts of the spec that are derived */
     struct inventory inventory;
+    bool has_idle_managers; /* managedFields, with no server-side apply that would need them */
 };
 
 /* What shares and whole cards are resolved against. It does not vary with what outsiders hold. */

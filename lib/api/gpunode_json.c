@@ -368,6 +368,16 @@ json_t *inventory_to_json(const struct inventory *inventory, const struct invent
     /* clang-format on */
 }
 
+static bool has_idle_managers(const json_t *object)
+{
+    const json_t *managers = json_at(object, "metadata.managedFields"), *manager;
+
+    json_each(manager, managers)
+        if (text_equal(json_text_at(manager, "operation"), "Apply"))
+            return false;
+    return json_array_size(managers) > 0;
+}
+
 struct gpunode *gpunode_from_json(const json_t *object)
 {
     const json_t *assignments = json_at(object, "spec.assignments"), *item;
@@ -386,5 +396,6 @@ struct gpunode *gpunode_from_json(const json_t *object)
     gpunode->orders_digest = digest_json(json_at(object, "spec.remote"));
     gpunode->summary_digest = digest_json(json_at(object, "spec.summary"));
     inventory_from_json(object, &gpunode->inventory);
+    gpunode->has_idle_managers = has_idle_managers(object);
     return gpunode;
 }
