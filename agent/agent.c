@@ -18,8 +18,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 
-/* Nothing tells the agent when a process frees memory, so it looks while that matters. */
 #define MOST_CALLS 8 /* to the API server at a time */
+
+/* Nothing tells the agent when a process frees memory, so it looks while that matters. */
 #define POLL_MS 1000
 #define URGENT_POLL_MS 200 /* a pod waits to start */
 

@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "cli/waiting.h"
 #include "lib/api/meta_json.h"
+#include "lib/api/plurals.h"
 
 #define ADMISSION "admissionregistration.k8s.io/v1"
 #define RBAC "rbac.authorization.k8s.io/v1"
@@ -22,10 +23,10 @@ static const struct part_kind {
     {"MutatingWebhookConfiguration", {ADMISSION, "mutatingwebhookconfigurations"}, false},
     {"ValidatingAdmissionPolicyBinding", {ADMISSION, "validatingadmissionpolicybindings"}, false},
     {"ValidatingAdmissionPolicy", {ADMISSION, "validatingadmissionpolicies"}, false},
-    {"Namespace", {"v1", "namespaces"}, false},
+    {"Namespace", {API_NAMESPACES}, false},
     {"DaemonSet", {"apps/v1", "daemonsets"}, true},
     {"DeviceClass", {"resource.k8s.io/v1", "deviceclasses"}, false},
-    {"PriorityClass", {"scheduling.k8s.io/v1", "priorityclasses"}, false},
+    {"PriorityClass", {API_PRIORITY_CLASSES}, false},
     {"ClusterRoleBinding", {RBAC, "clusterrolebindings"}, false},
     {"ClusterRole", {RBAC, "clusterroles"}, false},
 };
