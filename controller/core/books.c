@@ -209,6 +209,18 @@ static void set_write_error(struct host *host, const char *message)
     outline_touch(host->outline);
 }
 
+/* The agent may have answered this generation before we knew it as stored, so a review is due. */
+static void note_stored(struct cluster *cluster, struct host *host, int64_t generation,
+                        int64_t revision)
+{
+    host->generation = generation;
+    host->committed = revision;
+    host->sending = NOT_SENDING;
+    set_write_error(host, NULL);
+    refund_pay(cluster, host);
+    cluster_touch_host(cluster, host->name);
+}
+
 static void load(struct cluster *cluster, struct host *host)
 {
     static const struct gpunode none;
@@ -226,11 +238,7 @@ static void load(struct cluster *cluster, struct host *host)
             books_replace(cluster, NULL, host, &parts);
     }
     books_set_settings(cluster, host, &gpunode->settings);
-    host->generation = gpunode->meta.generation;
-    host->committed = host->revision;
-    host->sending = NOT_SENDING;
-    set_write_error(host, NULL);
-    refund_pay(cluster, host);
+    note_stored(cluster, host, gpunode->meta.generation, host->revision);
 }
 
 static void load_if_overtaken(struct cluster *cluster, struct host *host)
@@ -300,11 +308,7 @@ void books_commit(struct cluster *cluster, struct host *host, int64_t generation
     if (host->sending == NOT_SENDING)
         return; /* the GPUNode was replaced meanwhile */
     touch_uncommitted(cluster, host);
-    host->generation = generation;
-    host->committed = host->sending;
-    host->sending = NOT_SENDING;
-    set_write_error(host, NULL);
-    refund_pay(cluster, host);
+    note_stored(cluster, host, generation, host->sending);
     load_if_overtaken(cluster, host);
 }
 

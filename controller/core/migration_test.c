@@ -3,6 +3,7 @@
 #include "controller/core/books.h"
 #include "controller/core/notes.h"
 #include "controller/core/overrides.h"
+#include "controller/core/round.h"
 #include "controller/core/world_testing.h"
 
 #define ON(card) "selector: {uuids: [" card "]}"
@@ -158,6 +159,27 @@ static void switch_a_busy_card(const char *to, const char *old, const char *new,
     assert_string_equal(world_outcome_of_claim(world, "new"), "a-0");
     assert_string_equal(world_outcome_of_pod(world, "bystander"), "a-1");
     assert_int_equal(world->evictions, 1);
+}
+
+static void hear_the_agent(struct world *world, struct host *written)
+{
+    world_edit(world, "GPUNode", written->name, "status: {observedGeneration: 99}");
+    round_run(&world->cluster, world->now_ms);
+}
+
+TEST(a_switch_ends_though_the_agent_confirms_it_before_the_reply_comes_or_is_lost)
+{
+    for (int lost = 0; lost < 2; lost++) {
+        auto_world struct world *world = node_of(1);
+
+        run(world, "old", SLICE_ON("a-0"));
+        agent_reports(world, "");
+        world->before_reply = hear_the_agent;
+        world->replies_lost = lost;
+        order(world, "{node: a, gpu: 0, mode: Physical}");
+        assert_string_equal(world_outcome_of_pod(world, "old"), "gone");
+        assert_string_equal(notes(world), "0: Physical only");
+    }
 }
 
 TEST(a_busy_card_switches_either_way_with_a_restart_at_every_step)
@@ -415,6 +437,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(overrides_apply_by_the_rules),
         cmocka_unit_test(overrides_that_apply_to_nothing_are_named),
+        cmocka_unit_test(
+            a_switch_ends_though_the_agent_confirms_it_before_the_reply_comes_or_is_lost),
         cmocka_unit_test(a_busy_card_switches_either_way_with_a_restart_at_every_step),
         cmocka_unit_test(nobody_is_evicted_before_the_cordon_is_committed),
         cmocka_unit_test(an_order_that_is_taken_back_spares_whoever_is_left),

@@ -61,7 +61,6 @@ void refund_pay(struct cluster *cluster, struct host *host)
     }
     cluster->book_epoch++;
     changes_mark(&cluster->freed, host->name);
-    cluster_touch_host(cluster, host->name);
 }
 
 struct usage refund_owed(const struct account *account)

@@ -360,7 +360,13 @@ static void commit(struct world *world, struct host *host)
                                    "hostMemoryMiB", (json_int_t)hostmem_budget_mib(host), "remote",
                                    remote));
     store(world, "GPUNode", host->name, json);
-    books_commit(&world->cluster, host, host->gpunode->meta.generation);
+    int64_t generation = host->gpunode->meta.generation;
+    if (world->before_reply)
+        world->before_reply(world, host);
+    if (world->replies_lost)
+        books_fail_write(&world->cluster, host, "no reply");
+    else
+        books_commit(&world->cluster, host, generation);
 }
 
 static void start_server(struct world *world, const char *key, const struct grant *leg)

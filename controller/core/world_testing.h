@@ -12,9 +12,11 @@ struct world {
     struct map objects;     /* by "Kind/key" */
     bool writes_fail;       /* no ledger is committed */
     const char *unwritable; /* nor is that of this node; may be NULL */
-    bool servers_stall;     /* new ones do not become ready */
-    bool servers_wait;      /* the scheduler binds none */
-    bool scheduler_off;     /* allocated pods stay unbound */
+    void (*before_reply)(struct world *world, struct host *host); /* to each ledger's write */
+    bool replies_lost;                                            /* to those writes */
+    bool servers_stall;                                           /* new ones do not become ready */
+    bool servers_wait;                                            /* the scheduler binds none */
+    bool scheduler_off;                                           /* allocated pods stay unbound */
     bool evictions_refused;
     int evictions;        /* of pods, so far */
     struct buffer events; /* a line of "namespace/claim Reason: message" for each so far */
