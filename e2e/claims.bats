@@ -174,7 +174,7 @@ row() { k get "$1" --no-headers | awk '{NF--; print}'; } # without its age
     label_by_apply 'team: b'
     is b field "gpunode/$node" .metadata.labels.team
     label_by_apply ''
-    is '' field "gpunode/$node" .metadata.labels.team
+    is null field "gpunode/$node" .metadata.labels.team
     kubectl patch gpunode "$node" --type json -p '[{"op": "add", "path": "/metadata/managedFields", "value": [{}]}]'
 }
 

@@ -38,8 +38,10 @@ fails_soon() {
 
 # with_page POD FILE COMMAND...: runs it there with this file in place of the pod's own client.v1.
 with_page() {
-    k exec -i "$1" -- sh -c 'mkdir -p /tmp/other/link; ln -sfn /opt/gpupool/lib /tmp/other/lib
-        cat >/tmp/other/link/client.v1' <"$2"
+    # As an argument, since `kubectl exec` now and then loses its input.
+    # shellcheck disable=SC2016 # for the pod's shell
+    inside "$1" sh -c 'mkdir -p /tmp/other/link; ln -sfn /opt/gpupool/lib /tmp/other/lib
+        echo "$0" | base64 -d >/tmp/other/link/client.v1' "$(base64 -w 0 "$2")"
     inside "$1" env GPUPOOL_SLICE=/tmp/other "${@:3}"
 }
 page_of() { inside "$1" cat /opt/gpupool/link/client.v1; }
